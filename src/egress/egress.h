@@ -11,6 +11,7 @@
 #include "base/process.h"
 #include "config/locations.h"
 #include "config/settings.h"
+#include "egress/inspector.h"
 #include "guard/guard.h"
 #include "sandbox/inside.h"
 
@@ -29,9 +30,10 @@ inline constexpr std::uint16_t kProxyPort = 27128;
 Environment variables(const fs::path& ecluse, const Environment& inherited);
 
 struct Options {
-  std::vector<std::string> upstreams;  // The gateway's upstream URLs, which are never tunnelled.
-  std::vector<std::string> published;  // Each --publish as typed: PORT, or OUTSIDE:INSIDE.
-  bool attended = false;               // A person is at the terminal, so hosts can be offered.
+  std::vector<std::string> upstreams;    // The gateway's upstream URLs, which are never tunnelled.
+  std::vector<std::string> published;    // Each --publish as typed: PORT, or OUTSIDE:INSIDE.
+  bool attended = false;                 // A person is at the terminal, so hosts can be offered.
+  const Inspector* inspector = nullptr;  // If any, it must outlive the egress.
 };
 
 class Egress {

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "egress/names.h"
+#include "http/server.h"
+
+namespace ecluse::egress {
+
+// All that the sandbox may ask of the hosts that are inspected. Anything else there is refused: an
+// upload under a stranger's key would hand the workspace to that stranger.
+//
+// Each is "METHOD HOST[:PORT]/PATH", with a third word for an AWS service's X-Amz-Target. These are
+// shell patterns, in which a * stays within one label of the host or one step of the path:
+//   "POST chatgpt.com/backend-api/codex/responses"
+//   "POST runtime.*.kiro.dev/ *.GenerateAssistantResponse"
+struct InspectedRoutes {
+  std::vector<std::string> guarded;  // They go through the gateway.
+  std::vector<std::string> logins;   // Small requests that renew a login, which passes untouched.
+};
+
+// Answers for those hosts with a certificate authority that lasts one run, and whose key is only in
+// memory. It may be used by many threads at once.
+//
+//   1. Create it once the sandbox's processes are forked, so that they do not inherit the key.
+//   2. Put `variables(...)` over the agent's environment.
+//   3. Name it in egress::Options.
+class Inspector {
+ public:
+  // Serves a request that is bound for `origin`, such as "https://chatgpt.com".
+  using Gateway = std::function<void(http::Exchange&, std::string_view origin)>;
+  // Puts a file where the agent can read it.
+  using Store = std::function<Result<fs::path>(const std::string& name, std::string_view text)>;
+
+  // With no routes it costs nothing, and gives no variables.
+  static Result<std::unique_ptr<Inspector>> create(const InspectedRoutes& routes, Gateway gateway);
+  virtual ~Inspector() = default;
+
+  // NODE_EXTRA_CA_CERTS, SSL_CERT_FILE and the like. Their files add the authority to what is
+  // trusted under `inherited`.
+  [[nodiscard]] virtual Result<Environment> variables(const Environment& inherited,
+                                                      const Store& store) const = 0;
+};
+
+}  // namespace ecluse::egress
