@@ -17,11 +17,15 @@ namespace ecluse::inference {
 struct ModelFiles {
   static Result<ModelFiles> map(const fs::path& folder);
 
+  // Gives back the memory of bytes that have been read. They stay readable.
+  void release(std::string_view bytes) const;
+
   std::string folder;  // For errors.
   std::string_view config;
   std::string_view weights;
   std::string_view tokenizer;
   std::shared_ptr<const void> owner;  // Keeps the bytes, unless they are the program's own.
+  bool mapped = false;  // Whether they are pages of files, which can be dropped and read again.
 };
 
 // What the processor lacks is replaced by f32.

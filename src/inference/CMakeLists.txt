@@ -1,0 +1,1 @@
+ecluse_module(inference USES base LINKS ${CMAKE_DL_LIBS})
