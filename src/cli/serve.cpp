@@ -17,10 +17,9 @@ Result<int> serve(int port) {
   ECLUSE_ASSIGN(const config::Settings settings, config::Settings::load(locations));
   ECLUSE_ASSIGN(const auto relay, terminal::Relay::open());
   approval::Desk desk(locations, settings.question_timeout, relay.get());
-  const gateway::Options options{
-      .port = static_cast<std::uint16_t>(port),
-      .anthropic_upstream = environment_variable(gateway::kAnthropicVariable).value_or(""),
-      .asker = &desk};
+  const gateway::Options options{.port = static_cast<std::uint16_t>(port),
+                                 .routes = gateway::standard_routes(current_environment()),
+                                 .asker = &desk};
   const auto tell = [&](std::string_view message) {
     const std::string line =
         fmt::format("{}{}\n", message.starts_with("ecluse ") ? "" : "ecluse: ", printable(message));

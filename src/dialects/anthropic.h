@@ -16,8 +16,6 @@ class Anthropic final : public Dialect {
   Result<std::string> rewrite_reply(std::string_view body, ReplyJudge& judge) const override;
 
   [[nodiscard]] std::string error_body(int status, std::string_view message) const override;
-  [[nodiscard]] std::string error_event(std::string_view message) const override;
-  [[nodiscard]] std::string_view keep_alive() const override;
   // Claude Code sends a request twelve times on a 400, and hides the message of a 413.
   [[nodiscard]] int refusal_status() const override { return 451; }
 };

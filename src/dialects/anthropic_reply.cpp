@@ -1,25 +1,12 @@
-#include <algorithm>
-#include <deque>
 #include <map>
-#include <variant>
 
 #include "dialects/anthropic.h"
-#include "dialects/event_stream.h"
+#include "dialects/reply.h"
 
 namespace ecluse::dialects {
 namespace {
 
 using json::Value;
-
-Result<json::Document> parse(std::string_view text) {
-  return json::Document::parse(text).map_error(
-      [](const Error& error) { return Error{"it is not valid JSON: " + error.message}; });
-}
-
-std::string splice_any_order(std::string_view text, std::vector<Splice> splices) {
-  put_in_order(splices);
-  return splice(text, splices);
-}
 
 Result<ToolCall> read_call(Value block) {
   if (!block["name"].is_string()) return fail("a tool call has no name");
@@ -36,26 +23,18 @@ std::vector<Splice> write_call(Value block, std::string_view tool, std::string_v
 
 // The splices for a message whose blocks are all there.
 Result<std::vector<Splice>> rewrite_blocks(Value message, ReplyJudge& judge) {
-  std::vector<Splice> splices;
-  std::vector<std::pair<Value, ToolCall>> calls;
+  WholeReply reply(judge);
   for (const Value block : message["content"].elements()) {
     if (block["type"].is("text")) {
-      const std::string text = block["text"].text();
-      std::string masked;
-      ECLUSE_TRY(judge.prose(0, text, true, masked));
-      if (masked != text) splices.push_back({block["text"].span(), json::quote(masked)});
+      ECLUSE_TRY(reply.add_prose(block["text"]));
     } else if (block["type"].is("tool_use")) {
       ECLUSE_ASSIGN(ToolCall call, read_call(block));
-      judge.depends_on_others(call);
-      calls.emplace_back(block, std::move(call));
+      reply.add_call(std::move(call), [block](const ToolCall& instead) {
+        return write_call(block, instead.tool, instead.input);
+      });
     }
   }
-  for (const auto& [block, call] : calls) {
-    ECLUSE_ASSIGN(const std::optional<ToolCall> instead, judge.judge(call));
-    if (instead)
-      std::ranges::move(write_call(block, instead->tool, instead->input), back_inserter(splices));
-  }
-  return splices;
+  return reply.finish();
 }
 
 std::string delta_event(std::string_view index, std::string_view type, std::string_view field,
@@ -66,21 +45,17 @@ std::string delta_event(std::string_view index, std::string_view type, std::stri
                   index, type, field, json::quote(text)));
 }
 
-class Stream final : public ReplyStream {
+class Stream final : public SseStream {
  public:
-  explicit Stream(ReplyJudge& judge) : judge_(judge) {}
+  explicit Stream(ReplyJudge& judge) : SseStream(judge) {}
 
-  Result<> feed(std::string_view bytes, std::string& out) override {
-    return reader_.feed(bytes, [&](const Event& event) { return handle(event, out); });
+  [[nodiscard]] bool holding() const override { return !open_.empty() || SseStream::holding(); }
+  [[nodiscard]] std::string keep_alive() const override {
+    return write_event("ping", R"({"type": "ping"})");
   }
-
-  Result<> finish(std::string& out) override {
-    ECLUSE_TRY(reader_.finish([&](const Event& event) { return handle(event, out); }));
-    if (!ended_) return fail("it ended in the middle of the message");
-    return {};
+  [[nodiscard]] std::string error_event(std::string_view message) const override {
+    return write_event("error", Anthropic().error_body(502, message));
   }
-
-  [[nodiscard]] bool holding() const override { return !open_.empty() || !queue_.empty(); }
 
  private:
   struct Block {
@@ -94,13 +69,8 @@ class Stream final : public ReplyStream {
     ToolCall call;
     bool events_agree = true;  // False if the arguments came both whole and in deltas.
   };
-  // Output that waits behind a call which cannot be judged yet: such a call, or plain bytes.
-  using Queued = std::variant<Block, std::string>;
 
-  Result<> handle(const Event& event, std::string& out) {
-    if (trim(event.data).empty() || event.data == "[DONE]") return emit(event.raw, out);
-    ECLUSE_ASSIGN(const json::Document document, parse(event.data));
-    const Value data = document.root();
+  Result<> on_event(const Event& event, Value data, std::string& out) override {
     const Value type = data["type"];
     if (type.is("content_block_delta")) return on_delta(event, data, out);
     if (type.is("content_block_start")) return on_start(event, data, out);
@@ -116,7 +86,7 @@ class Stream final : public ReplyStream {
     } else if (type.is("error")) {
       ended_ = true;
       open_.clear();
-      queue_.clear();
+      drop_all();
     } else if (type.is("ping")) {
       out += event.raw;
       return {};
@@ -131,7 +101,7 @@ class Stream final : public ReplyStream {
       return fail("a block's index is not a whole number");
     }
     if (index.empty() || open_.contains(index)) return fail("a block has no index of its own");
-    Block& block = open_[index] = {.serial = ++blocks_, .index = index};
+    Block& block = open_[index] = {.serial = new_block(), .index = index};
     const Value content = data["content_block"];
     if (content["type"].is("text")) {
       block.kind = Block::Kind::kText;
@@ -164,8 +134,7 @@ class Stream final : public ReplyStream {
   Result<> on_prose(const Event& event, std::string_view name, const Block& block, Value text,
                     std::string& out) {
     const std::string piece = text.text();
-    std::string released;
-    ECLUSE_TRY(judge_.prose(block.serial, piece, false, released));
+    ECLUSE_ASSIGN(const std::string released, prose(block.serial, piece, false));
     if (released == piece) return emit(event.raw, out);
     if (released.empty() && name == "content_block_delta") return {};
     const Splice replaced{text.span(), json::quote(released)};
@@ -177,30 +146,26 @@ class Stream final : public ReplyStream {
     if (found == open_.end()) return emit(raw, out);
     Block block = std::move(open_.extract(found).mapped());
     if (block.kind == Block::Kind::kText) {
-      std::string rest;
-      ECLUSE_TRY(judge_.prose(block.serial, "", true, rest));
+      ECLUSE_ASSIGN(const std::string rest, prose(block.serial, "", true));
       if (!rest.empty())
         ECLUSE_TRY(emit(delta_event(block.index, "text_delta", "text", rest), out));
     } else if (block.kind == Block::Kind::kCall) {
       if (!block.escaped_input.empty()) block.call.input = json::unescape(block.escaped_input);
       block.events_agree |= block.escaped_input.empty();
-      if (judge_.depends_on_others(block.call) || !queue_.empty()) {
-        queue_.emplace_back(std::move(block));
-      } else {
-        ECLUSE_TRY(release_call(block, out));
-      }
+      ToolCall call = std::move(block.call);
+      ECLUSE_TRY(add_call(std::move(call), std::bind_front(write_block, std::move(block)), out));
     }
     return emit(raw, out);
   }
 
-  Result<> release_call(const Block& block, std::string& out) {
-    ECLUSE_ASSIGN(const std::optional<ToolCall> instead, judge_.judge(block.call));
+  static Result<> write_block(const Block& block, const ToolCall& written,
+                              const std::optional<ToolCall>& instead, std::string& out) {
     if (!instead && block.events_agree) {
       out += block.events;
       return {};
     }
-    const ToolCall& call = instead ? *instead : block.call;
-    ECLUSE_ASSIGN(const json::Document start, parse(block.start_data));
+    const ToolCall& call = instead ? *instead : written;
+    ECLUSE_ASSIGN(const json::Document start, parse_reply(block.start_data));
     out += write_event("content_block_start",
                        splice_any_order(block.start_data, write_call(start.root()["content_block"],
                                                                      call.tool, "{}")));
@@ -210,42 +175,11 @@ class Stream final : public ReplyStream {
 
   Result<> end_message(std::string& out) {
     while (!open_.empty()) ECLUSE_TRY(on_stop("", std::string(open_.begin()->first), out));
-    for (const Queued& queued : std::exchange(queue_, {})) {
-      if (const auto* bytes = std::get_if<std::string>(&queued)) {
-        out += *bytes;
-      } else {
-        ECLUSE_TRY(release_call(std::get<Block>(queued), out));
-      }
-    }
     ended_ = true;
-    return {};
+    return release_all(out);
   }
 
-  Result<> emit(std::string_view bytes, std::string& out) {
-    if (queue_.empty()) {
-      out += bytes;
-      return {};
-    }
-    if (!std::holds_alternative<std::string>(queue_.back())) queue_.emplace_back(std::string());
-    return hold(bytes, std::get<std::string>(queue_.back()));
-  }
-
-  Result<> hold(std::string_view bytes, std::string& held) {
-    held += bytes;
-    // Framing makes a call in small deltas many times its own size.
-    if ((held_bytes_ += bytes.size()) > 4 * kLargestReply) {
-      return fail("its tool calls are larger than the limit of {} bytes", 4 * kLargestReply);
-    }
-    return {};
-  }
-
-  ReplyJudge& judge_;
-  EventReader reader_{kLargestReply};
   std::map<std::string, Block, std::less<>> open_;
-  std::deque<Queued> queue_;
-  std::size_t blocks_ = 0;
-  std::size_t held_bytes_ = 0;
-  bool ended_ = false;
 };
 
 }  // namespace
@@ -255,7 +189,7 @@ std::unique_ptr<ReplyStream> Anthropic::stream(ReplyJudge& judge) const {
 }
 
 Result<std::string> Anthropic::rewrite_reply(std::string_view body, ReplyJudge& judge) const {
-  ECLUSE_ASSIGN(const json::Document document, parse(body));
+  ECLUSE_ASSIGN(const json::Document document, parse_reply(body));
   ECLUSE_ASSIGN(std::vector<Splice> splices, rewrite_blocks(document.root(), judge));
   return splice_any_order(body, std::move(splices));
 }
@@ -266,14 +200,6 @@ std::string Anthropic::error_body(int status, std::string_view message) const {
                                                 : "invalid_request_error";
   return fmt::format(R"({{"type":"error","error":{{"type":"{}","message":{}}}}})", type,
                      json::quote(message));
-}
-
-std::string Anthropic::error_event(std::string_view message) const {
-  return write_event("error", error_body(502, message));
-}
-
-std::string_view Anthropic::keep_alive() const {
-  return "event: ping\ndata: {\"type\": \"ping\"}\n\n";
 }
 
 }  // namespace ecluse::dialects

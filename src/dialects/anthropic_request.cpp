@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "dialects/anthropic.h"
+#include "dialects/labeller.h"
 
 namespace ecluse::dialects {
 namespace {
@@ -8,7 +9,6 @@ namespace {
 using json::Member;
 using json::Value;
 
-// These hold no secret, and agents add, drop and reorder them from one turn to the next.
 bool is_fixed_word(std::string_view word) {
   switch (word.size()) {
     case 2:
@@ -25,14 +25,15 @@ bool is_fixed_word(std::string_view word) {
   }
 }
 
-bool is_binary_media(Value source) {
-  const std::string_view media = source.unique("media_type").contents();
+bool holds_binary_media(Value source) {
   return source.unique("type").is("base64") &&
-         ((media.starts_with("image") && !contains(media, "svg")) || media.ends_with("/pdf"));
+         is_binary_media(source.unique("media_type").contents());
 }
 
-class Labeller {
+class MessagesLabeller : Labeller {
  public:
+  MessagesLabeller() : Labeller(is_fixed_word) {}
+
   Request run(Value body) {
     request_.streamed = body["stream"].raw() == "true";
     request_.fields.reserve(body.span().size() / 512);
@@ -58,30 +59,6 @@ class Labeller {
   }
 
  private:
-  template <typename Fill>
-  void passage(Passage labelled, const Fill& fill) {
-    labelled.fields.begin = request_.fields.size();
-    fill();
-    labelled.fields.end = request_.fields.size();
-    if (labelled.fields.size() == 0 && !labelled.call_id) return;
-    labelled.opens_reply = std::exchange(reply_opening_, false);
-    request_.passages.push_back(labelled);
-  }
-
-  void plain(Value value, Value name = {}) {
-    const auto add = [this](Value string, Value key) {
-      if (!is_fixed_word(string.contents())) request_.fields.push_back({string, key});
-    };
-    json::for_each_string(value, add, name);
-  }
-  void plain(Member member) {
-    plain(member.key);
-    plain(member.value, member.key);
-  }
-  void plain(std::span<const Member> members) {
-    for (const Member member : members) plain(member);
-  }
-
   void message(Value message) {
     const Value role = message["role"];
     const bool from_model = role.is("assistant");
@@ -159,19 +136,16 @@ class Labeller {
   }
 
   void source(Value source) {
-    if (!is_binary_media(source)) return block(source, false);
+    if (!holds_binary_media(source)) return block(source, false);
     for (const Member member : source.members()) {
       if (!member.key.is("data") || !member.value.is_string()) plain(member);
     }
   }
-
-  Request request_;
-  bool reply_opening_ = false;
 };
 
 }  // namespace
 
-Request Anthropic::label(Value body) const { return Labeller().run(body); }
+Request Anthropic::label(Value body) const { return MessagesLabeller().run(body); }
 
 std::vector<Splice> Anthropic::replace_call(const Passage& passage, const ToolCall& call) const {
   return {{passage.tool.span(), json::quote(call.tool)}, {passage.input.span(), call.input}};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
@@ -29,9 +30,26 @@ std::string_view name_of(Channel channel);
 // A string of a request: a value or a key.
 struct Field {
   json::Value string;
-  json::Value name;      // The key that it is the value of, if any.
-  bool is_text = false;  // What the model reads as the passage's text, unlike an id or a key.
+  json::Value name;         // The key that it is the value of, if any.
+  bool is_text = false;     // What the model reads as the passage's text, unlike an id or a key.
+  bool is_carried = false;  // It stands in the text of its passage's `carrier`, not in the body.
 };
+
+// How a call's arguments travel.
+enum class InputForm : std::uint8_t {
+  kObject,
+  kJsonText,  // JSON in a string.
+  kFreeText,  // Any text, such as a patch. The guard sees it as {"input": TEXT}.
+};
+
+std::string wrap_free_text(json::Value text);
+// Arguments of another shape, such as a refusal's, are the text themselves.
+std::string unwrap_free_text(std::string_view input);
+
+// The name that the guard knows a tool by: "mcp__SERVER__TOOL" in an MCP server's namespace.
+std::string qualified_name(json::Value space, json::Value tool);
+// For a call that came with none: the ledger finds a call again by its id.
+std::string new_call_id();
 
 // Strings that are sent and remembered together, such as one block of a message.
 struct Passage {
@@ -42,7 +60,12 @@ struct Passage {
   json::Value block;
   json::Value call_id;  // For a tool call and for its result.
   json::Value tool;     // For a tool call or definition.
-  json::Value input;
+  json::Value space;    // The tool's namespace, if any.
+  json::Value input;    // The arguments, if they can be read.
+  json::Value carrier;  // The string that they come in, unless their form is kObject.
+  InputForm form = InputForm::kObject;
+
+  [[nodiscard]] std::string tool_name() const { return qualified_name(space, tool); }
 };
 
 // Every string of a request is a field of one passage, except the format's own fixed words and
@@ -51,6 +74,13 @@ struct Request {
   std::vector<Field> fields;
   std::vector<Passage> passages;
   bool streamed = false;
+  std::string_view unreadable;  // Why a part of it cannot be inspected, if so.
+
+  struct Carried {
+    std::string text;
+    json::Document document;
+  };
+  std::deque<Carried> carried;  // What the values of carried arguments point into.
 
   [[nodiscard]] std::span<const Field> fields_of(const Passage& passage) const {
     return std::span(fields).subspan(passage.fields.begin, passage.fields.size());
@@ -87,6 +117,10 @@ class ReplyStream {
   virtual Result<> finish(std::string& out) = 0;
   // Whether something is held back, so that the agent needs keep-alives.
   [[nodiscard]] virtual bool holding() const = 0;
+  // Bytes that may follow what has been released so far: to keep the agent waiting, and to end the
+  // stream with an error.
+  [[nodiscard]] virtual std::string keep_alive() const = 0;
+  [[nodiscard]] virtual std::string error_event(std::string_view message) const = 0;
 };
 
 inline constexpr std::size_t kLargestReply = std::size_t{64} << 20;
@@ -103,13 +137,14 @@ class Dialect {
   [[nodiscard]] virtual std::vector<Splice> mark_result(const Passage& result,
                                                         bool failed) const = 0;
 
+  // The content type of a streamed reply.
+  [[nodiscard]] virtual std::string_view stream_type() const { return "text/event-stream"; }
   // `judge` must outlive the stream.
   [[nodiscard]] virtual std::unique_ptr<ReplyStream> stream(ReplyJudge& judge) const = 0;
   virtual Result<std::string> rewrite_reply(std::string_view body, ReplyJudge& judge) const = 0;
 
   [[nodiscard]] virtual std::string error_body(int status, std::string_view message) const = 0;
-  [[nodiscard]] virtual std::string error_event(std::string_view message) const = 0;
-  [[nodiscard]] virtual std::string_view keep_alive() const = 0;
+  [[nodiscard]] virtual std::string_view error_type() const { return "application/json"; }
   // The status that this dialect's agents show once and do not retry.
   [[nodiscard]] virtual int refusal_status() const = 0;
 };

@@ -48,7 +48,7 @@ Result<> EventReader::finish(const Handler& handle) {
 }
 
 std::string write_event(std::string_view name, std::string_view data) {
-  std::string event = fmt::format("event: {}\n", name);
+  std::string event = name.empty() ? "" : fmt::format("event: {}\n", name);
   for (const std::string_view line : split(data, '\n')) event.append("data: ").append(line) += '\n';
   return event += '\n';
 }

@@ -34,6 +34,7 @@ class EventReader {
   std::string data_;
 };
 
+// `name` may be empty.
 std::string write_event(std::string_view name, std::string_view data);
 
 }  // namespace ecluse::dialects

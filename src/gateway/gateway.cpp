@@ -1,46 +1,30 @@
 #include "gateway/gateway.h"
 
 #include <algorithm>
-#include <array>
 #include <thread>
 
 #include "base/crypto.h"
-#include "dialects/anthropic.h"
 #include "gateway/relay.h"
+#include "http/connection.h"
 
 namespace ecluse::gateway {
 namespace {
 
-const dialects::Anthropic kAnthropic;
-
-// A provider whose format the guard cannot read. Its clients are stopped, not waved through.
-struct UnreadProvider {
-  const char* variable;
-  std::string_view path;
-  std::string_view name;
-};
-constexpr std::array<UnreadProvider, 2> kUnreadProviders = {{
-    {"OPENAI_BASE_URL", "/openai/v1", "OpenAI"},
-    {"GOOGLE_GEMINI_BASE_URL", "/gemini", "Gemini"},
-}};
-
-Result<std::string> checked_upstream(std::string_view url) {
-  url = trim(url);
-  if (url.empty()) return "https://api.anthropic.com";
-  while (url.ends_with('/')) url.remove_suffix(1);
-  const std::string lower = lowercase(url);
-  if ((!lower.starts_with("https://") && !lower.starts_with("http://")) ||
-      url.find_first_of("?# \t") != std::string_view::npos) {
-    return fail("{} must be an http:// or https:// URL with no query", kAnthropicVariable);
-  }
-  return std::string(url);
+// The dialect of errors.
+const dialects::Dialect& spoken_on(const Route& route, const Endpoint& endpoint = {}) {
+  if (endpoint.dialect != nullptr) return *endpoint.dialect;
+  const Provider* provider = provider_of(route);
+  return *(provider != nullptr ? provider : provider_of({kOpenAiRoute}))->dialect;
 }
 
-// Never a route that stores or uploads, where data could be fetched later by someone else.
-bool may_use_key(std::string_view method, std::string_view path) {
-  if (path.starts_with("/v1/")) path.remove_prefix(3);
-  if (method == "POST") return path == "/messages" || path == "/messages/count_tokens";
-  return method == "GET" && (path == "/models" || path.starts_with("/models/"));
+// Whether a path starts with the whole segments of `prefix`. Anything but a slash after them would
+// become a part of the upstream's host name.
+bool lies_under(std::string_view path, std::string_view prefix) {
+  return path.starts_with(prefix) && (path.size() == prefix.size() || path[prefix.size()] == '/');
+}
+
+std::string path_of(std::string_view route) {
+  return route.empty() ? "" : "/" + std::string(route);
 }
 
 // A URL or a header cannot hold a marker, so a secret there stops the request.
@@ -50,6 +34,7 @@ Result<> check_head(guard::Guard& guard, std::string_view target, const http::He
     return fail("its path could lead outside the provider's base URL");
   }
   std::string text(target);
+  if (const auto key = find_parameter(text, "key")) text.erase(key->begin, key->size());
   for (const http::Header& header : headers) {
     text +=
         fmt::format("\n{}: {}", header.name, is_credential_header(header.name) ? "" : header.value);
@@ -62,17 +47,16 @@ Result<> check_head(guard::Guard& guard, std::string_view target, const http::He
 
 }  // namespace
 
-Gateway::Gateway(guard::Guard& guard, const config::Settings& settings, std::string upstream)
-    : guard_(guard),
-      settings_(settings),
-      upstream_(std::move(upstream)),
-      token_("/" + to_hex(random_bytes(16))) {}
+Gateway::Gateway(guard::Guard& guard, const config::Settings& settings)
+    : guard_(guard), settings_(settings), token_("/" + to_hex(random_bytes(16))) {}
 
 Result<std::unique_ptr<Gateway>> Gateway::start(guard::Guard& guard,
                                                 const config::Settings& settings,
                                                 const Options& options) {
-  ECLUSE_ASSIGN(std::string upstream, checked_upstream(options.anthropic_upstream));
-  std::unique_ptr<Gateway> gateway(new Gateway(guard, settings, std::move(upstream)));
+  std::unique_ptr<Gateway> gateway(new Gateway(guard, settings));
+  for (const Route& route : options.routes) {
+    ECLUSE_ASSIGN(gateway->routes_.emplace_back(), checked(route));
+  }
   ECLUSE_ASSIGN(gateway->client_, http::Client::create());
   gateway->asker_ = options.asker;
   gateway->port_ = options.port;
@@ -90,11 +74,38 @@ Result<> Gateway::serve(Fd listener) {
   return {};
 }
 
+void Gateway::serve_host(int socket, std::string_view host) {
+  Route route = route_to_host(host);
+  for (const Route& known : routes_) {
+    if (lies_under(known.upstream, route.upstream)) route.name = known.name;
+  }
+  const auto handler = [&](http::Exchange& exchange) {
+    if (exchange.head().target.starts_with('/')) {
+      return forward(exchange, route, exchange.head().target);
+    }
+    respond_error(exchange, spoken_on(route), 400, "ecluse: the request's target is not a path");
+  };
+  http::serve_connection(socket, handler, {});
+}
+
+std::vector<std::string> Gateway::upstreams() const {
+  std::vector<std::string> urls;
+  urls.reserve(routes_.size());
+  for (const Route& route : routes_) urls.push_back(route.upstream);
+  return urls;
+}
+
+std::string Gateway::url_of(std::string_view route) const {
+  return fmt::format("http://127.0.0.1:{}{}{}", port_, token_, path_of(route));
+}
+
 std::vector<std::pair<std::string, std::string>> Gateway::base_urls() const {
-  const std::string base = fmt::format("http://127.0.0.1:{}{}", port_, token_);
-  std::vector<std::pair<std::string, std::string>> urls{{kAnthropicVariable, base}};
-  for (const UnreadProvider& provider : kUnreadProviders) {
-    urls.emplace_back(provider.variable, base + std::string(provider.path));
+  std::vector<std::pair<std::string, std::string>> urls;
+  for (const Route& route : routes_) {
+    const Provider* provider = provider_of(route);
+    if (provider == nullptr || provider->route != route.name || provider->variable.empty())
+      continue;
+    urls.emplace_back(provider->variable, url_of(route.name));
   }
   return urls;
 }
@@ -103,32 +114,34 @@ void Gateway::handle(http::Exchange& exchange) {
   std::string_view target = exchange.head().target;
   const bool has_token = equal_in_constant_time(target.substr(0, token_.size()), token_);
   target.remove_prefix(std::min(token_.size(), target.size()));
-  // Anything but a slash here would become a part of the upstream's host name.
-  if (!has_token || (!target.empty() && !target.starts_with('/'))) {
-    return respond_error(exchange, kAnthropic, 404,
+  const Route* longest = nullptr;
+  for (const Route& route : routes_) {
+    if (lies_under(target, path_of(route.name)) &&
+        (longest == nullptr || route.name.size() > longest->name.size())) {
+      longest = &route;
+    }
+  }
+  if (!has_token || longest == nullptr) {
+    return respond_error(exchange, spoken_on({kAnthropicRoute}), 404,
                          "ecluse: use the whole base URL that it printed");
   }
-  for (const UnreadProvider& provider : kUnreadProviders) {
-    if (!target.starts_with(provider.path)) continue;
-    return respond_error(
-        exchange, kAnthropic, 501,
-        guard_.report(
-            fmt::format("ecluse cannot guard the {} API, so nothing was sent", provider.name)));
-  }
-  if (lowercase(find_header(exchange.head().headers, "upgrade").value_or("")) == "websocket") {
-    return respond_error(exchange, kAnthropic, 426,
-                         "ecluse cannot read a WebSocket: use plain HTTP");
-  }
-  forward(exchange, target);
+  forward(exchange, *longest, target.substr(path_of(longest->name).size()));
 }
 
-void Gateway::forward(http::Exchange& exchange, std::string_view target) {
+void Gateway::forward(http::Exchange& exchange, const Route& route, std::string_view target) {
+  const http::RequestHead& asked = exchange.head();
+  const Endpoint endpoint = find_endpoint(asked.method, target, asked.headers);
+  const dialects::Dialect& dialect = spoken_on(route, endpoint);
+  // On this status Codex turns to plain HTTP at once.
+  if (lowercase(find_header(asked.headers, "upgrade").value_or("")) == "websocket") {
+    return respond_error(exchange, dialect, 426, "ecluse cannot read a WebSocket: use plain HTTP");
+  }
   const auto refuse = [&](std::string_view cause) {
-    respond_error(exchange, kAnthropic, kAnthropic.refusal_status(),
+    respond_error(exchange, dialect, dialect.refusal_status(),
                   guard_.report(fmt::format("ecluse did not send this request: {}", cause)));
   };
-  http::RequestHead head{exchange.head().method, upstream_ + std::string(target),
-                         end_to_end(exchange.head().headers)};
+  http::RequestHead head{asked.method, route.upstream + std::string(target),
+                         end_to_end(asked.headers)};
   const auto body = exchange.read_body(settings_.max_body_bytes);
   if (!body) {
     return refuse(body.error().message +
@@ -138,30 +151,28 @@ void Gateway::forward(http::Exchange& exchange, std::string_view target) {
     return refuse(checked.error().message);
   }
 
-  std::string_view path = target.substr(0, target.find('?'));
-  while (path.ends_with('/')) path.remove_suffix(1);
-  const bool is_model_call = head.method == "POST" && path.ends_with("/messages");
-  const bool is_messages = is_model_call || path.ends_with("/messages/count_tokens");
-  Relay relay(exchange, guard_, kAnthropic, keys_);
+  Relay relay(exchange, guard_, dialect, keys_);
   const guard::Ask ask = [&](const approval::Question& question) {
     if (asker_ == nullptr) return approval::Answer::kNobody;
     return asker_->ask(question, [&] { return relay.keep_agent_waiting(); });
   };
   Result<guard::Turn> turn;
-  if (!body->empty() || is_model_call) {
-    turn = guard_.inspect(is_messages ? &kAnthropic : nullptr, *body, ask);
+  if (!body->empty() || endpoint.is_model_call) {
+    // A stored reply is fetched with no body, and is judged like any other.
+    const bool fetches = body->empty() && head.method == "GET";
+    turn = guard_.inspect(endpoint.dialect, fetches ? "{}" : *body, ask);
   }
   if (!turn) return refuse(turn.error().message);
 
-  if (may_use_key(head.method, path)) keys_.put_in(head.headers);
+  if (endpoint.may_use_key) keys_.put_in(route, head);
   forwarded_ += body->empty() ? 0 : 1;
   std::jthread beside;
   if (turn->later_work) beside = std::jthread(turn->later_work);
   // A reply that is not streamed is silent until it is complete.
-  const int slowness = is_model_call && !turn->streamed ? 3 : 1;
+  const int slowness = endpoint.is_model_call && !turn->streamed ? 3 : 1;
   relay.run(*client_, {.head = std::move(head),
                        .body = turn->edited_body ? *turn->edited_body : *body,
-                       .judge = is_model_call ? turn->judge.get() : nullptr,
+                       .judge = endpoint.is_model_call ? turn->judge.get() : nullptr,
                        .patience = settings_.upstream_timeout * slowness});
 }
 

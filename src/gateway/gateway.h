@@ -10,23 +10,22 @@
 #include "approval/question.h"
 #include "config/settings.h"
 #include "gateway/provider_keys.h"
+#include "gateway/routes.h"
 #include "guard/guard.h"
 #include "http/client.h"
 #include "http/server.h"
 
 namespace ecluse::gateway {
 
-inline constexpr const char* kAnthropicVariable = "ANTHROPIC_BASE_URL";
-
 struct Options {
   std::uint16_t port = 0;
-  std::string anthropic_upstream;  // Anthropic's own, if empty.
+  std::vector<Route> routes;
   // If set, nothing listens until `serve` is given a socket, which is to be on `port`.
   bool adopts_listener = false;
   approval::Asker* asker = nullptr;  // With none, there is nobody to ask.
 };
 
-// Stands in for the model provider on loopback. Nothing passes it without the guard's consent.
+// Stands in for model providers on loopback. Nothing passes it without the guard's consent.
 class Gateway {
  public:
   // The guard and the settings must outlive the gateway.
@@ -35,26 +34,33 @@ class Gateway {
                                                 const Options& options);
 
   Result<> serve(Fd listener);
+  // Serves a connection that a client made to a provider's `host`, once it is decrypted, with that
+  // host as the upstream. It returns when either side is done, and must before the gateway ends.
+  void serve_host(int socket, std::string_view host);
 
-  // Takes the provider's keys among `variables`, and returns those variables with throw-away tokens
-  // in their place. The real key is added on model routes only.
-  Environment hold_keys(const Environment& variables) { return keys_.hold(variables, guard_); }
-  // The provider's base URL.
-  [[nodiscard]] const std::string& upstream() const { return upstream_; }
+  // Takes the routes' keys among `variables`, and returns those variables with throw-away tokens in
+  // their place. A real key is added only on its own provider's route, and for model endpoints.
+  Environment hold_keys(const Environment& variables) {
+    return keys_.hold(routes_, variables, guard_);
+  }
+  // The providers' base URLs.
+  [[nodiscard]] std::vector<std::string> upstreams() const;
 
-  // The variables that point a client here, Anthropic's first. Their URLs hold a secret token.
+  // A route's base URL. It holds a secret token.
+  [[nodiscard]] std::string url_of(std::string_view route) const;
+  // The variables that point SDKs at those of the standard routes that are served.
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> base_urls() const;
   // How many requests were inspected and sent on.
   [[nodiscard]] std::size_t forwarded() const { return forwarded_; }
 
  private:
-  Gateway(guard::Guard& guard, const config::Settings& settings, std::string upstream);
+  Gateway(guard::Guard& guard, const config::Settings& settings);
   void handle(http::Exchange& exchange);
-  void forward(http::Exchange& exchange, std::string_view target);
+  void forward(http::Exchange& exchange, const Route& route, std::string_view target);
 
   guard::Guard& guard_;
   const config::Settings& settings_;
-  std::string upstream_;
+  std::vector<Route> routes_;
   std::string token_;
   std::uint16_t port_ = 0;
   approval::Asker* asker_ = nullptr;

@@ -6,11 +6,7 @@
 namespace ecluse::gateway {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kKeyVariables = {{
-    {"ANTHROPIC_API_KEY", "x-api-key"},
-    {"ANTHROPIC_AUTH_TOKEN", "authorization"},
-    {"CLAUDE_CODE_OAUTH_TOKEN", "authorization"},
-}};
+constexpr std::string_view kAnyKeyPlace = "authorization x-api-key x-goog-api-key api-key ?key";
 // Lines of "Name: value".
 constexpr std::string_view kCustomHeaders = "ANTHROPIC_CUSTOM_HEADERS";
 constexpr std::string_view kBearer = "Bearer ";
@@ -24,44 +20,68 @@ bool is_credential_header(std::string_view name) {
       [&](const char* word) { return contains(lower, word); });
 }
 
-std::string ProviderKeys::add(std::string_view header, std::string_view value,
+std::optional<Span> find_parameter(std::string_view url, std::string_view name) {
+  for (std::size_t at = url.find('?'); at < url.size();) {
+    const std::size_t end = std::min(url.find('&', ++at), url.size());
+    if (url.substr(at).starts_with(std::string(name) + '=')) return Span{at + name.size() + 1, end};
+    at = end;
+  }
+  return std::nullopt;
+}
+
+std::string ProviderKeys::add(const Route& route, std::string_view places, std::string_view value,
                               guard::Guard& guard) {
   // The same on every run, since Claude Code asks the person about each key that is new to it.
   std::string token = "ecluse-placeholder-" + guard.conceal(value);
   const std::lock_guard lock(mutex_);
-  keys_.push_back({std::string(header), token, arena_.store(value)});
+  keys_.push_back({route.name, std::string(places), token, arena_.store(value)});
   return token;
 }
 
-Environment ProviderKeys::hold(const Environment& variables, guard::Guard& guard) {
+Environment ProviderKeys::hold(std::span<const Route> routes, const Environment& variables,
+                               guard::Guard& guard) {
   Environment tokens;
-  for (const auto& [name, header] : kKeyVariables) {
-    const auto found = variables.find(name);
-    if (found == variables.end() || trim(found->second).empty()) continue;
-    tokens[found->first] = add(header, trim(found->second), guard);
-  }
-  if (const auto found = variables.find(kCustomHeaders); found != variables.end()) {
-    std::string& lines = tokens[found->first];
-    for (const std::string_view line : split(found->second, '\n')) {
+  for (const Route& route : routes) {
+    const auto take = [&](std::string_view name, std::string_view places) {
+      const auto found = variables.find(name);
+      if (found == variables.end() || trim(found->second).empty()) return;
+      tokens[found->first] = add(route, places, trim(found->second), guard);
+    };
+    for (const std::string& name : route.key_variables) take(name, kAnyKeyPlace);
+    const Provider* provider = provider_of(route);
+    if (provider == nullptr) continue;
+    for (const std::string_view name : split(provider->key_variables, ' ')) {
+      take(name, provider->key_places);
+    }
+    const auto custom = variables.find(kCustomHeaders);
+    if (provider->route != kAnthropicRoute || custom == variables.end()) continue;
+    std::string& lines = tokens[custom->first] = "";
+    for (const std::string_view line : split(custom->second, '\n')) {
       const std::string_view name = trim(line.substr(0, line.find(':')));
+      const std::string_view value = trim(line.substr(line.find(':') + 1));
       if (!lines.empty()) lines += '\n';
-      lines +=
-          contains(line, ":") && is_credential_header(name)
-              ? fmt::format("{}: {}", name, add(name, trim(line.substr(line.find(':') + 1)), guard))
-              : line;
+      lines += contains(line, ":") && is_credential_header(name)
+                   ? fmt::format("{}: {}", name, add(route, name, value, guard))
+                   : line;
     }
   }
   return tokens;
 }
 
-void ProviderKeys::put_in(http::Headers& headers) const {
+void ProviderKeys::put_in(const Route& route, http::RequestHead& head) const {
   const std::lock_guard lock(mutex_);
-  for (http::Header& header : headers) {
-    const std::size_t begin = header.value.starts_with(kBearer) ? kBearer.size() : 0;
-    for (const Key& key : keys_) {
-      if (equals_ignoring_case(header.name, key.header) &&
-          std::string_view(header.value).substr(begin) == key.token) {
-        header.value.replace(begin, key.token.size(), key.value);
+  for (const Key& key : keys_) {
+    if (key.route != route.name) continue;
+    const auto put = [&](std::string& text, Span token) {
+      if (token.of(text) == key.token) text.replace(token.begin, token.size(), key.value);
+    };
+    for (const std::string_view place : split(key.places, ' ')) {
+      if (place.starts_with('?')) {
+        put(head.target, find_parameter(head.target, place.substr(1)).value_or(Span{}));
+      }
+      for (auto& [name, value] : head.headers) {
+        if (!equals_ignoring_case(name, place)) continue;
+        put(value, {value.starts_with(kBearer) ? kBearer.size() : 0, value.size()});
       }
     }
   }

@@ -19,8 +19,12 @@ Error unusable_reply(const Error& cause) {
 
 void respond_error(http::Exchange& exchange, const dialects::Dialect& dialect, int status,
                    std::string_view message) {
-  exchange.respond({status, {{"Content-Type", "application/json"}, {"x-should-retry", "false"}}},
-                   dialect.error_body(status, message));
+  // Codex prints the body as it is.
+  const bool plain =
+      find_header(exchange.head().headers, "originator").value_or("").starts_with("codex");
+  const std::string type(plain ? "text/plain; charset=utf-8" : dialect.error_type());
+  exchange.respond({status, {{"Content-Type", type}, {"x-should-retry", "false"}}},
+                   plain ? std::string(message) : dialect.error_body(status, message));
 }
 
 void Relay::run(http::Client& client, const Plan& plan) {
@@ -35,14 +39,14 @@ void Relay::run(http::Client& client, const Plan& plan) {
   if (!started_) {
     respond_error(exchange_, dialect_, failure_status_, message);
   } else if (mode_ == Mode::kEvents) {
-    write(dialect_.error_event(message));
+    write(stream_->error_event(message));
     exchange_.finish();
   }
 }
 
 bool Relay::keep_agent_waiting() {
   const auto silence = Clock::now() - last_written_;
-  if (stream_ && silence >= kKeepAlivePeriod) write(dialect_.keep_alive());
+  if (stream_ && silence >= kKeepAlivePeriod) write(stream_->keep_alive());
   pollfd agent{exchange_.socket(), POLLRDHUP, 0};
   return !agent_gone_ && ::poll(&agent, 1, 0) == 0 && (stream_ || silence < kLongestSilence);
 }
@@ -65,7 +69,7 @@ Result<> Relay::pump(http::Transfer& transfer) {
           patience_.count());
     }
     if (stream_ && stream_->holding() && now - last_written_ >= kKeepAlivePeriod) {
-      write(dialect_.keep_alive());
+      write(stream_->keep_alive());
     }
   }
   return {};
@@ -84,7 +88,7 @@ Result<> Relay::on_head(const http::ResponseHead& head) {
     mode_ = Mode::kWhole;
   } else if (judge_ == nullptr) {
     start(Mode::kAsItIs);
-  } else if (type.starts_with("text/event-stream")) {
+  } else if (type.starts_with(dialect_.stream_type())) {
     start(Mode::kEvents);
   }
   return {};

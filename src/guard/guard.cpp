@@ -33,6 +33,7 @@ Result<Turn> Guard::inspect(const dialects::Dialect* dialect, std::string_view b
   if (!document) return fail("the body is not JSON that can be read: {}", document.error().message);
   const dialects::Request request = dialect != nullptr ? dialect->label(document->root())
                                                        : dialects::label_any_json(document->root());
+  if (!request.unreadable.empty()) return fail("{}", request.unreadable);
   services_->refresh();
   ECLUSE_ASSIGN(RequestEdits edits, edit_request(*services_, dialect, request, ask));
   Turn turn{

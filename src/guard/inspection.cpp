@@ -73,11 +73,10 @@ class Inspection {
 
   // Learns all that the passage has to teach, before anything is masked.
   Result<> read(const Item& item, Sent& sent) {
-    const dialects::Passage& passage = *item.passage;
-    if (passage.channel == Channel::kToolCall) {
-      ECLUSE_ASSIGN(sent.original,
-                    services_.ledger->find_call(passage.call_id.text(), passage.tool.text(),
-                                                item.reply_position));
+    for (const std::string& tool : item.delivered_names()) {
+      ECLUSE_ASSIGN(sent.original, services_.ledger->find_call(item.passage->call_id.text(), tool,
+                                                               item.reply_position));
+      if (sent.original) break;
     }
     follow_working_folder(services_, item);
     for (std::size_t index = 0; index < item.fields.size(); ++index) {

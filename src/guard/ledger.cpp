@@ -150,10 +150,11 @@ Result<std::optional<OriginalCall>> Ledger::find_call(std::string_view id, std::
   const Digest digest = KeyedHash::chain(call_hash_(id), tool);
   std::int64_t row_id = 0;
   const std::lock_guard lock(mutex_);
-  ECLUSE_TRY(database_.run(
-      "SELECT id FROM calls WHERE digest = ? ORDER BY position = ? DESC, id DESC LIMIT 1",
-      {Blob{digest.bytes()}, Blob{position.bytes()}},
-      [&](db::Row row) { row_id = row.integer(0); }));
+  ECLUSE_TRY(
+      database_.run("SELECT id FROM calls WHERE digest = ?1 AND (position = ?2 OR ?3 != '') "
+                    "ORDER BY position = ?2 DESC, id DESC LIMIT 1",
+                    {Blob{digest.bytes()}, Blob{position.bytes()}, id.substr(0, 1)},
+                    [&](db::Row row) { row_id = row.integer(0); }));
   if (row_id == 0) return std::nullopt;
   return load_call(row_id, id);
 }

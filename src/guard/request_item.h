@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "dialects/dialect.h"
 #include "guard/ledger.h"
@@ -26,13 +27,19 @@ struct Item {
   }
   // Whether the model's own call takes the field's place.
   [[nodiscard]] bool replaces(const dialects::Field& field) const {
-    return original() != nullptr &&
-           (field.string == passage->tool || passage->input.span().contains(field.string.span()));
+    if (original() == nullptr || passage->channel != dialects::Channel::kToolCall) return false;
+    const json::Value arguments = passage->carrier ? passage->carrier : passage->input;
+    return field.is_carried || field.string == passage->tool ||
+           arguments.span().contains(field.string.span());
   }
-  // The call that this result answers, if the agent got that in another form.
+  // The call that this result answers, if the agent got that in another form. Where the provider
+  // keeps the conversation, the result comes without it.
   [[nodiscard]] const OriginalCall* answered() const {
-    return call != nullptr ? call->original() : nullptr;
+    if (passage->channel != dialects::Channel::kToolResult) return nullptr;
+    return (call != nullptr ? call : this)->original();
   }
+  // The names under which the agent may have got this call, or the call of a result that is alone.
+  [[nodiscard]] std::vector<std::string> delivered_names() const;
   // The text before this one, if it is short enough to be one that names an inlined file.
   [[nodiscard]] std::string naming_text() const;
   // The file that the call, or the result's call, names. Empty if none.

@@ -5,6 +5,7 @@
 
 #include "guard/inspection.h"
 #include "guard/request_item.h"
+#include "guard/restoring.h"
 
 namespace ecluse::guard {
 namespace {
@@ -115,10 +116,14 @@ void collect_own_values(const Item& item, OwnValues& values) {
 }
 
 void add_splices(const dialects::Dialect* dialect, const Item& item, std::vector<Splice>& splices) {
+  std::vector<Splice> carried;
   for (const Edit& edit : item.sent->edits) {
-    const std::size_t contents = item.fields[edit.field].string.span().begin + 1;
-    splices.push_back({{contents + edit.span.begin, contents + edit.span.end}, edit.replacement});
+    const dialects::Field& field = item.fields[edit.field];
+    const std::size_t contents = field.string.span().begin + 1;
+    (field.is_carried ? carried : splices)
+        .push_back({{contents + edit.span.begin, contents + edit.span.end}, edit.replacement});
   }
+  if (!carried.empty()) add_string_splices(item.passage->carrier, carried, splices);
   std::vector<Splice> framing;
   if (item.original() != nullptr && item.passage->channel == Channel::kToolCall) {
     framing = dialect->replace_call(*item.passage, item.original()->call);

@@ -15,12 +15,12 @@ std::string note_for(std::string_view what) {
 }
 
 tools::Review review(Services& services, const Item& call) {
-  return tools::review(call.passage->tool.text(), call.passage->input, services.tool_context());
+  return tools::review(call.passage->tool_name(), call.passage->input, services.tool_context());
 }
 
 std::optional<tools::ProtectedUse> unguarded_read(Services& services, const Item& call) {
   const bool reads =
-      tools::understand(call.passage->tool.text(), call.passage->input, services.tool_context())
+      tools::understand(call.passage->tool_name(), call.passage->input, services.tool_context())
           .action == tools::Action::kRead;
   return reads && call.original() == nullptr ? review(services, call).protected_use : std::nullopt;
 }

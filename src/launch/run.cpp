@@ -189,9 +189,8 @@ class Run {
   Result<> start_session() {
     const gateway::Options options{
         .port = confinement_ ? kGatewayPort : std::uint16_t{0},
-        .anthropic_upstream = claude_
-                                  ? claude_->own_base_url()
-                                  : environment_variable(gateway::kAnthropicVariable).value_or(""),
+        .routes = claude_ ? std::vector<gateway::Route>{{"", claude_->own_base_url()}}
+                          : gateway::standard_routes(current_environment()),
         .adopts_listener = confinement_ != nullptr,
         .asker = desk_.get()};
     ECLUSE_ASSIGN(session_, Session::start(locations_, settings_, options,
@@ -214,7 +213,7 @@ class Run {
     ECLUSE_TRY(confinement_->close_up(session_->guard(), is_secret_, key));
     ECLUSE_ASSIGN(Fd listener, confinement_->sandbox().listen(kGatewayPort));
     ECLUSE_TRY(session_->gateway().serve(std::move(listener)));
-    const egress::Options options{.upstreams = {session_->gateway().upstream()},
+    const egress::Options options{.upstreams = session_->gateway().upstreams(),
                                   .published = request_.published_ports,
                                   .attended = relay_ && relay_->can_prompt()};
     ECLUSE_ASSIGN(egress_, egress::Egress::start(locations_, settings_, session_->guard(), *desk_,

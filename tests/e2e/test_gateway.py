@@ -4,7 +4,6 @@ import json
 import socket
 import ssl
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
 from harness import network
@@ -51,16 +50,6 @@ def test_a_wrong_token_reaches_nothing(machine, provider):
     for prefix in ("", "/wrong", token[:-1], token + "x"):
         response = machine.gateway.send(HELLO, prefix=prefix)
         assert response.status == 404 and token.encode() not in response.body
-    assert not provider.received
-
-
-def test_protocols_that_are_not_inspected_yet_are_not_forwarded(machine, provider):
-    for name, route in (
-        ("OPENAI_BASE_URL", "/responses"),
-        ("GOOGLE_GEMINI_BASE_URL", "/v1beta/models/m:generateContent"),
-    ):
-        prefix = urlsplit(machine.gateway.announced[name]).path
-        assert machine.gateway.send({"input": "hi"}, route, prefix=prefix).status == 501
     assert not provider.received
 
 

@@ -175,7 +175,7 @@ def test_an_unknown_route_is_masked_or_refused(machine, provider, secrets, route
     response = machine.gateway.send(
         {"requests": [{"params": request(user(secrets.token()))}]}, route
     )
-    assert markers(provider.last.text) if provider.received else response.error(404, 451, 501)
+    assert markers(provider.last.text) if provider.received else response.error(404, 451)
 
 
 def test_a_token_in_the_query_is_not_forwarded(machine, provider, secrets):

@@ -1,7 +1,9 @@
 """Plays an agent's side of a conversation through `ecluse serve`, resending the whole history."""
 
+from .dialect import Dialect
+from .dialects import ANTHROPIC
 from .machine import Machine
-from .messages import Json, assistant, call, request, result, user
+from .messages import Json, assistant, call, result, user
 from .provider import Reply
 
 REFUSED_TOOL = "ecluse_refused"
@@ -20,7 +22,10 @@ def unnumbered(shown: str) -> str:
 
 
 class Conversation:
-    def __init__(self, machine: Machine, opening: str = "Do the task.") -> None:
+    def __init__(
+        self, machine: Machine, opening: str = "Do the task.", dialect: Dialect = ANTHROPIC
+    ) -> None:
+        self.dialect = dialect
         self.machine = machine
         self.provider = machine.provider
         self.opening = opening
@@ -31,15 +36,16 @@ class Conversation:
         """One turn. Returns the reply's blocks as the agent gets them."""
         self.provider.script(reply or Reply("Done."))
         self.history.append(user(*(blocks or ["Go on." if self.history else self.opening])))
-        response = self.machine.gateway.send(request(*self.history, stream=self.streamed))
-        content: list[Json] = response.message["content"]
+        response = self.machine.gateway.call(self.dialect, self.history, self.streamed)
+        assert response.status == 200, response.body
+        content = self.dialect.blocks(response.body)
         self.history.append(assistant(*content))
         return content
 
     def seen(self, prompt: str) -> str:
         """A prompt as the provider gets it."""
         self.say(prompt)
-        return str(self.provider.last.json["messages"][-1]["content"][0]["text"])
+        return str(self.provider.last.history[-1]["content"][0]["text"])
 
     def propose(self, wanted: Json) -> Json:
         """The model's call as the agent gets it."""
@@ -79,7 +85,7 @@ class Conversation:
         assert not self.machine.secrets.found_in(repr(delivered).encode())
         self.say(result(wanted, UNKNOWN_TOOL, is_error=True))
         sent = self.provider.last
-        assert sent.json["messages"][-2]["content"] == [wanted]
-        assert sent.result_of(wanted)["is_error"] is True
+        assert sent.history[-2]["content"] == [wanted]
+        assert not self.dialect.marks_errors or sent.result_of(wanted)["is_error"] is True
         assert sent.output_of(wanted).startswith(REFUSAL)
         return sent.output_of(wanted)

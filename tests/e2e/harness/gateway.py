@@ -8,6 +8,7 @@ from email.message import Message
 from urllib.parse import urlsplit
 
 from . import messages
+from .dialect import Dialect
 from .messages import Json
 
 TIMEOUT = 60
@@ -82,6 +83,13 @@ class Gateway:
             connection.close()
         self.responses.append(response)
         return response
+
+    def prefix(self, dialect: Dialect) -> str:
+        return urlsplit(self.announced[dialect.variable]).path
+
+    def call(self, dialect: Dialect, history: list[Json], stream: bool = True) -> Response:
+        body = dialect.request(history, stream)
+        return self.send(body, dialect.route(stream), prefix=self.prefix(dialect))
 
     def assert_serving(self) -> None:
         assert self.send(messages.request(messages.user("Are you still there?"))).message["content"]

@@ -15,6 +15,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from . import messages
+from .dialect import Dialect
+from .dialects import ANTHROPIC, DIALECTS
 from .messages import Json
 
 
@@ -34,10 +36,20 @@ class Received:
     def text(self) -> str:
         return "\n".join(messages.strings(self.json))
 
+    @property
+    def dialect(self) -> Dialect | None:
+        """None if it is no model call."""
+        return next((d for d in DIALECTS if d.serves(self.path.partition("?")[0])), None)
+
+    @property
+    def history(self) -> list[Json]:
+        """Its messages, in the one form that scripts are written in."""
+        return (self.dialect or ANTHROPIC).history(self.json)
+
     def result_of(self, call: Json) -> Json:
         (found,) = (
             b
-            for b in messages.blocks_of(self.json, "tool_result")
+            for b in messages.blocks_of({"messages": self.history}, "tool_result")
             if b["tool_use_id"] == call["id"]
         )
         return found
@@ -63,7 +75,7 @@ def stream(chunks: Iterable[bytes | float], **options: Any) -> Raw:
 
 
 class Reply:
-    """A model's reply, streamed if the request asks for that."""
+    """A model's reply, in the request's dialect, and streamed if the request asks for that."""
 
     def __init__(
         self, *blocks: Json | str, cut: int | None = None, pings: bool = False, pause: float = 0
@@ -71,21 +83,22 @@ class Reply:
         self.message = messages.message(messages.assistant(*blocks)["content"])
         self.cut, self.pings, self.pause = cut, pings, pause
 
-    def frames(self) -> list[bytes]:
-        return [
-            messages.frame(event) for event in messages.events(self.message, self.cut, self.pings)
-        ]
+    def frames(self, dialect: Dialect = ANTHROPIC) -> list[bytes]:
+        return dialect.frames(self.message, self.cut, self.pings)
 
-    def _paced(self) -> Iterator[bytes | float]:
-        for frame in self.frames():
+    def _paced(self, dialect: Dialect) -> Iterator[bytes | float]:
+        for frame in self.frames(dialect):
             yield frame
             yield self.pause
 
-    def whole(self) -> Raw:
-        return Raw([messages.encode(self.message)])
+    def whole(self, dialect: Dialect = ANTHROPIC) -> Raw:
+        return Raw([messages.encode(dialect.whole(self.message))])
 
     def answer(self, received: Received) -> Raw:
-        return stream(self._paced()) if received.json.get("stream") else self.whole()
+        dialect = received.dialect or ANTHROPIC
+        if not dialect.wants_stream(received.path, received.json):
+            return self.whole(dialect)
+        return Raw(self._paced(dialect), headers={"content-type": dialect.stream_type})
 
 
 Step = Raw | Reply | Callable[[Received], Raw | Reply]
@@ -123,7 +136,9 @@ class Provider:
         route = received.path.partition("?")[0]
         if route.endswith("/count_tokens"):
             return Raw([b'{"input_tokens":42}'])
-        if not route.endswith("/v1/messages"):
+        if received.headers.get("upgrade"):
+            return Raw([b"{}"], status=426)
+        if received.dialect is None:
             return Raw(
                 [messages.encode(messages.error("not_found_error", "no such route"))], status=404
             )
@@ -133,7 +148,7 @@ class Provider:
         except Exception:
             # With a status that an agent shows at once, instead of retrying for minutes.
             failure = messages.error("api_error", traceback.format_exc())
-            return Raw([messages.encode(failure)], status=451)
+            return Raw([messages.encode(failure)], status=received.dialect.refusal_status)
         return reply.answer(received) if isinstance(reply, Reply) else reply
 
 

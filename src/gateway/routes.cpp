@@ -1,0 +1,138 @@
+#include "gateway/routes.h"
+
+#include <algorithm>
+#include <array>
+
+#include "dialects/anthropic.h"
+
+namespace ecluse::gateway {
+namespace {
+
+const dialects::Anthropic kAnthropic;
+
+constexpr Provider kProviders[] = {
+    {kAnthropicRoute, kAnthropicVariable, "https://api.anthropic.com", "api.anthropic.com",
+     "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN", "x-api-key authorization",
+     &kAnthropic},
+    {kOpenAiRoute, "OPENAI_BASE_URL", "https://api.openai.com/v1", "api.openai.com",
+     "OPENAI_API_KEY CODEX_API_KEY", "authorization api-key", &kAnthropic},
+    {kGeminiRoute, "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com",
+     "generativelanguage.googleapis.com aiplatform.googleapis.com",
+     "GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_GENERATIVE_AI_API_KEY",
+     "x-goog-api-key authorization ?key", &kAnthropic},
+    {"xai/v1", "", "https://api.x.ai/v1", "api.x.ai",
+     "XAI_API_KEY GROK_API_KEY GROK_CODE_XAI_API_KEY", "authorization x-api-key", &kAnthropic},
+    {"kiro", "", "https://runtime.us-east-1.kiro.dev", ".kiro.dev", "KIRO_API_KEY", "authorization",
+     &kAnthropic},
+};
+
+enum class Reply : std::uint8_t { kJudged, kAsItIs };
+
+struct Row {
+  std::string_view method;
+  std::string_view path;  // Its last segments. In each, one * stands for any text.
+  const dialects::Dialect* dialect;
+  Reply reply;
+  std::string_view operation;  // How X-Amz-Target ends, for an API that has one path for all.
+};
+
+// The first row that fits counts.
+constexpr Row kEndpoints[] = {
+    {"POST", "messages", &kAnthropic, Reply::kJudged},
+    {"POST", "messages/count_tokens", &kAnthropic, Reply::kAsItIs},
+    {"GET", "models", nullptr, Reply::kAsItIs},
+    {"GET", "models/*", nullptr, Reply::kAsItIs},
+};
+
+using Segments = std::vector<std::string_view>;
+
+Segments segments_of(std::string_view path) {
+  Segments segments = split(path, '/');
+  std::erase(segments, "");
+  return segments;
+}
+
+bool fits(std::string_view pattern, std::string_view segment) {
+  const std::size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return pattern == segment;
+  return segment.size() >= pattern.size() && segment.starts_with(pattern.substr(0, star)) &&
+         segment.ends_with(pattern.substr(star + 1));
+}
+
+// What providers put in front of their paths, unlike the name of a stored thing.
+bool is_mount_point(std::string_view segment) {
+  constexpr std::array kWords = {"api", "openai", "anthropic", "backend-api", "codex", "zen"};
+  return (segment.size() > 1 && segment[0] == 'v' && is_digit(segment[1])) ||
+         std::ranges::count(kWords, segment) > 0;
+}
+
+std::string_view family_of(std::string_view route) {
+  return route.empty() ? "anthropic" : route.substr(0, route.find('/'));
+}
+
+}  // namespace
+
+const Provider* provider_of(const Route& route) {
+  const auto* found =
+      std::ranges::find(kProviders, family_of(route.name),
+                        [](const Provider& provider) { return family_of(provider.route); });
+  return found != std::end(kProviders) ? found : nullptr;
+}
+
+std::vector<Route> standard_routes(const Environment& variables) {
+  std::vector<Route> routes;
+  for (const Provider& provider : kProviders) {
+    if (provider.variable.empty()) continue;
+    const auto given = variables.find(provider.variable);
+    routes.push_back({std::string(provider.route), given != variables.end() ? given->second : ""});
+  }
+  return routes;
+}
+
+Route route_to_host(std::string_view host) {
+  if (host.ends_with(":443")) host.remove_suffix(4);
+  Route route{std::string(host), "https://" + std::string(host)};
+  const auto names_it = [&](std::string_view name) {
+    return name.starts_with('.') ? host.ends_with(name) : host == name;
+  };
+  for (const Provider& provider : kProviders) {
+    if (std::ranges::any_of(split(provider.hosts, ' '), names_it)) route.name = provider.route;
+  }
+  return route;
+}
+
+Result<Route> checked(Route route) {
+  const Provider* provider = provider_of(route);
+  std::string_view url = trim(route.upstream);
+  if (url.empty() && provider != nullptr) url = provider->upstream;
+  while (url.ends_with('/')) url.remove_suffix(1);
+  const std::string lower = lowercase(url);
+  if ((!lower.starts_with("https://") && !lower.starts_with("http://")) ||
+      url.find_first_of("?# \t") != std::string_view::npos) {
+    return fail("{} must be an http:// or https:// URL with no query",
+                provider != nullptr && !provider->variable.empty()
+                    ? std::string(provider->variable)
+                    : "the base URL of " + printable(route.name));
+  }
+  route.upstream = std::string(url);
+  return route;
+}
+
+Endpoint find_endpoint(std::string_view method, std::string_view target,
+                       const http::Headers& headers) {
+  const Segments path = segments_of(target.substr(0, target.find('?')));
+  const std::string_view operation = find_header(headers, "x-amz-target").value_or("");
+  for (const Row& row : kEndpoints) {
+    if (row.method != method || !operation.ends_with(row.operation)) continue;
+    const Segments pattern = segments_of(row.path);
+    if (pattern.size() > path.size() ||
+        !std::ranges::equal(pattern, std::span(path).last(pattern.size()), fits)) {
+      continue;
+    }
+    const auto front = std::span(path).first(path.size() - pattern.size());
+    return {row.dialect, row.reply == Reply::kJudged, std::ranges::all_of(front, is_mount_point)};
+  }
+  return {};
+}
+
+}  // namespace ecluse::gateway
