@@ -54,6 +54,15 @@ Result<> read(Value value, InjectionAction& out) {
   return {};
 }
 
+constexpr std::array<std::string_view, 3> kAuthNames = {"auto", "login", "key"};
+
+Result<> read(Value value, Auth& out) {
+  const auto* name = std::ranges::find(kAuthNames, value.node.value_or(std::string_view()));
+  if (name == kAuthNames.end()) return value.must_be(R"("auto", "login" or "key")");
+  out = static_cast<Auth>(name - kAuthNames.begin());
+  return {};
+}
+
 Result<> read(Value value, SecretRule& out);
 
 // A list grows with each file and section.
@@ -74,6 +83,7 @@ Result<> read(Value value, std::vector<Item>& out) {
 std::string show(bool value) { return value ? "true" : "false"; }
 std::string show(const std::string& text) { return json::quote(text); }
 std::string show(InjectionAction action) { return json::quote(name_of(action)); }
+std::string show(Auth auth) { return json::quote(kAuthNames.at(static_cast<std::size_t>(auth))); }
 std::string show(const SecretRule& rule) { return fmt::format("{{ id = {} }}", show(rule.id)); }
 
 template <typename Item>
@@ -124,6 +134,7 @@ struct Key {
 };
 
 constexpr auto kSettings = std::to_array<Key<Settings>>({
+    {"agent.auth", plain<&Settings::auth>},
     {"egress.allow", plain<&Settings::allowed_hosts>},
     {"egress.allow_private", plain<&Settings::allowed_private_hosts>},
     {"egress.offer", plain<&Settings::offer_hosts>},

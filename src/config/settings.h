@@ -22,8 +22,12 @@ inline constexpr std::string_view kRepositorySettingsFile = ".ecluse.toml";
 enum class InjectionAction : std::uint8_t { kLog, kWrap, kAsk, kBlock };
 std::string_view name_of(InjectionAction action);
 
+// Whether an agent uses its subscription login or an API key.
+enum class Auth : std::uint8_t { kAuto, kLogin, kKey };
+
 // A new setting is a member here, a row of the table in settings.cpp and one in docs/settings.md.
 struct Settings {
+  Auth auth = Auth::kAuto;
   std::vector<SecretRule> rules;
   bool strip_attribution = true;
   std::size_t max_body_bytes = 128 * kMiB;
