@@ -7,6 +7,7 @@ ecluse_module(cli
     egress
     gateway
     guard
+    inference
     injection
     journal
     launch

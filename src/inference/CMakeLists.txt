@@ -1,4 +1,23 @@
-ecluse_module(inference USES base LINKS ${CMAKE_DL_LIBS})
+ecluse_module(inference USES base LINKS ${CMAKE_DL_LIBS} EXCLUDE kernels/table.cpp)
+# oneDNN is loaded on first use, so only its headers are needed here.
+find_path(DNNL_HEADERS oneapi/dnnl/dnnl.h REQUIRED)
+target_include_directories(ecluse_inference SYSTEM PRIVATE ${DNNL_HEADERS})
+
+# The vector code, once for each instruction set. Unoptimised, it is too slow even for tests.
+function(ecluse_kernels table)
+  string(TOLOWER ${table} isa)
+  add_library(kernels_${isa} OBJECT kernels/table.cpp)
+  target_include_directories(kernels_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(kernels_${isa} PRIVATE ECLUSE_ISA=${isa} ECLUSE_TABLE=k${table}Kernels)
+  target_compile_options(kernels_${isa} PRIVATE -O2 -ffp-contract=fast -fno-math-errno ${ARGN})
+  target_sources(ecluse_inference PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+endfunction()
+ecluse_kernels(Baseline)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  ecluse_kernels(Avx2 -mavx2 -mfma)
+  ecluse_kernels(Avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
+endif()
+
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET GLOBAL re2)
 find_library(UTF8PROC libutf8proc.a REQUIRED)
 target_link_libraries(ecluse_inference PRIVATE PkgConfig::re2 ${UTF8PROC})
