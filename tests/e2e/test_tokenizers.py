@@ -20,10 +20,13 @@ Le cœur a ses raisons, déjà vu à Noël ! Größere Straßenbahnen fahren üb
 مرحبًا بالعالم الجميل שָׁלוֹם עוֹלָם नमस्ते दुनिया क़िला ভাষা কোনো தமிழ் மொழி สวัสดีครับ น้ำ
 for (int i = 0; i < n; ++i) { sum += a[i] * 0x1F; } https://docs.example/a_b?c=1&d=2 ------ ======
 """
+ODD = """
+👩\u200d👩\u200d👧 🇫🇷 👍🏽 ❤️ ﬁ ㍿ ½ ² Ⅻ ＡＢｃ 𝐁𝐨 ǅ ẞ Å ﷺ … — “ ’ ¿ € ▁ ▁▁ Ġ ## 𠀀
+\u1100\u1161\u11a8 \u0301 \u0323 \u0307 \u0345 \u3099 \u11a7 \u200b \u200d \ufeff \xad \u202e \ufffd
+<s> </s> <mask> <unk> [CLS] [SEP] ＜s＞ <keep> Widget widget
+"""
 RARE = [
-    *"👩‍👩‍👧 🇫🇷 👍🏽 ❤️ ﬁ ㍿ ½ ² Ⅻ ＡＢｃ 𝐁𝐨 ǅ ẞ Å ﷺ … — “ ’ ¿ € ▁ ▁▁ Ġ ## 𠀀 \u1100\u1161\u11a8".split(),
-    *"\u0301 \u0323 \u0307 \u0345 \u3099 \u11a7 \u200b \u200d \ufeff \xad \u202e \ufffd".split(),
-    *"<s> </s> <mask> <unk> [CLS] [SEP] ＜s＞ <keep> Widget widget".split(),
+    *ODD.split(),
     *"\0\x01\x1c\x7f\x85\xa0\u2003\u2028\u3000\ue000\U000e0041\t\n\r\v",
     *["\r\n", "  ", "    ", "\n\n", " " * 30, "a" * 120, "-" * 37],
 ]
