@@ -25,9 +25,13 @@ add_custom_command(
 
 ecluse_module(injection USES base paths secrets
               EXCLUDE compiler/compile_characters.cpp compiler/compile_signals.cpp compiler/patterns.cpp
+                      compiler/print_language.cpp
                       signals/escapes.cpp signals/plain_words.cpp signals/words.cpp)
 target_sources(ecluse_injection PRIVATE $<TARGET_OBJECTS:injection_words>
                                         ${CMAKE_CURRENT_BINARY_DIR}/signal_tables.cpp
                                         ${CMAKE_CURRENT_BINARY_DIR}/signal_examples.cpp)
 set_source_files_properties(signals/phrases.cpp signals/plain_words.cpp signals/words.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+add_executable(print_language EXCLUDE_FROM_ALL compiler/print_language.cpp)
+target_link_libraries(print_language PRIVATE ecluse_injection)

@@ -7,13 +7,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "injection/source.h"
 
 namespace ecluse::injection {
-
-enum class Source : std::uint8_t {
-  kContent,  // Data, which has no business giving orders: a tool's result or its description.
-  kRules,    // A file that the agent loads as authority, and so is full of honest orders.
-};
 
 enum class Severity : std::uint8_t { kLow, kHigh };
 
