@@ -27,14 +27,22 @@ endfunction()
 #
 # Compiles FILE, relative to data/, into the module as `std::string_view ecluse::data::SYMBOL()`.
 function(ecluse_embed module symbol file)
-  set(file ${PROJECT_SOURCE_DIR}/data/${file})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-  file(READ ${file} content)
-  file(CONFIGURE OUTPUT ${symbol}.cpp @ONLY CONTENT [[
+  cmake_path(ABSOLUTE_PATH file BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/data NORMALIZE)
+  # The assembler copies the bytes, which the compiler would take minutes to parse. ccache leaves
+  # such a file alone.
+  file(CONFIGURE OUTPUT ${symbol}.cpp @ONLY CONTENT [=[
 #include <string_view>
+asm(R"(.pushsection .rodata
+.balign 64
+ecluse_begin_@symbol@: .incbin "@file@"
+ecluse_end_@symbol@: .byte 0
+.popsection)");
+extern "C" [[gnu::visibility("hidden")]] const char ecluse_begin_@symbol@[], ecluse_end_@symbol@[];
 namespace ecluse::data {
-std::string_view @symbol@() { return R"embedded(@content@)embedded"; }
+std::string_view @symbol@() { return {ecluse_begin_@symbol@, ecluse_end_@symbol@}; }
 }
-]])
-  target_sources(ecluse_${module} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.cpp)
+]=])
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.cpp)
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${file})
+  target_sources(ecluse_${module} PRIVATE ${source})
 endfunction()

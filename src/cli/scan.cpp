@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "config/settings.h"
+#include "injection/built_in.h"
 #include "sarif/log.h"
 #include "scan/allowances.h"
 #include "scan/changes.h"
@@ -108,7 +109,14 @@ Result<int> run(const Options& options) {
   ECLUSE_ASSIGN(auto detector, secrets::Detector::create(settings.rules));
   scan::Search search{.detector = std::move(detector), .for_secrets = options.only != "injection"};
   if (options.only != "secrets" && !options.history) {
-    ECLUSE_ASSIGN(search.for_injections, injection::Detector::create());
+    // A classifier is thousands of times slower than the rest, so by default it reads only rules.
+    search.for_injections.emplace([&](injection::Source source) {
+      if (source == injection::Source::kRules || options.only == "injection") {
+        return injection::built_in_classifier();
+      }
+      return Result<std::shared_ptr<const injection::Classifier>>();
+    });
+    search.model_threads = settings.model_threads;
   }
 
   ECLUSE_ASSIGN(scan::Report report,

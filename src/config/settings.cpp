@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <thread>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -142,8 +143,10 @@ constexpr auto kSettings = std::to_array<Key<Settings>>({
     {"gateway.upstream_timeout_seconds", number<&Settings::upstream_timeout, 1, 86'400>},
     {"git.strip_attribution", plain<&Settings::strip_attribution>, kMayTurnOn},
     {"injection.action", plain<&Settings::injection_action>, kMayBeStricter},
+    {"injection.budget_ms", number<&Settings::classifier_budget, 1, 50'000>},
     {"injection.content", plain<&Settings::detect_in_content>, kMayTurnOn},
     {"injection.rules", plain<&Settings::detect_in_rules>, kMayTurnOn},
+    {"models.threads", number<&Settings::model_threads, 1, 256>},
     {"questions.timeout_seconds", number<&Settings::question_timeout, 1, 86'400>},
     {"sandbox.expose", plain<&Settings::exposed_files>},
     {"sandbox.pass_env", plain<&Settings::passed_variables>},
@@ -325,6 +328,8 @@ std::vector<Settings::Assignment> Settings::describe() const {
   }
   return described;
 }
+
+unsigned default_model_threads() { return std::clamp(std::thread::hardware_concurrency(), 1U, 4U); }
 
 std::string_view name_of(InjectionAction action) {
   return kActionNames.at(static_cast<std::size_t>(action));

@@ -25,6 +25,9 @@ std::string_view name_of(InjectionAction action);
 // Whether an agent uses its subscription login or an API key.
 enum class Auth : std::uint8_t { kAuto, kLogin, kKey };
 
+// One for each processor, up to four.
+unsigned default_model_threads();
+
 // A new setting is a member here, a row of the table in settings.cpp and one in docs/settings.md.
 struct Settings {
   Auth auth = Auth::kAuto;
@@ -35,6 +38,8 @@ struct Settings {
   bool detect_in_content = true;
   bool detect_in_rules = true;
   InjectionAction injection_action = InjectionAction::kWrap;
+  std::chrono::milliseconds classifier_budget{10'000};
+  unsigned model_threads = default_model_threads();
   std::chrono::seconds question_timeout{120};
   std::vector<std::string> allowed_hosts;
   std::vector<std::string> allowed_private_hosts;

@@ -3,6 +3,7 @@
 #include "guard/reply_pass.h"
 #include "guard/request_pass.h"
 #include "guard/services.h"
+#include "injection/built_in.h"
 
 namespace ecluse::guard {
 
@@ -20,9 +21,9 @@ Result<std::unique_ptr<Guard>> Guard::open(const config::Locations& locations,
   ECLUSE_ASSIGN(auto journal, journal::Journal::open(locations.state,
                                                      masker->redact(locations.workspace.native()),
                                                      std::move(listener)));
-  ECLUSE_ASSIGN(injection::Detector detector, injection::Detector::create());
-  auto services = std::make_unique<Services>(locations, settings, std::move(masker),
-                                             std::move(ledger), std::move(journal), detector);
+  auto services = std::make_unique<Services>(
+      locations, settings, std::move(masker), std::move(ledger), std::move(journal),
+      [](injection::Source) { return injection::built_in_classifier(); });
   services->refresh();
   return std::unique_ptr<Guard>(new Guard(std::move(services)));
 }

@@ -33,6 +33,7 @@ std::string origin_of_result(const Item& item) {
 InjectionPass::InjectionPass(Services& services, const dialects::Request& request, Ask ask)
     : services_(services),
       ask_(std::move(ask)),
+      deadline_(std::chrono::steady_clock::now() + services.settings.classifier_budget),
       notes_in_results_(dialects::puts_notes_in_results(request)) {}
 
 // All of it is read. A part counts as rules, which may give orders, only if that file exists.
@@ -106,7 +107,7 @@ InjectionPass::Edits InjectionPass::edits_for(const Item& item, const dialects::
       continue;
     }
     const Outside outside{part.source, std::move(part.origin), part.span.of(text)};
-    const auto flag = services_.injections.inspect(outside);
+    const auto flag = services_.injections.inspect(outside, deadline_);
     if (!flag) continue;
     if (action == InjectionAction::kWrap) {
       services_.injections.report(outside, *flag, "wrap");
@@ -127,6 +128,7 @@ bool InjectionPass::is_released(const Outside& outside, const InjectionWatch::Fl
   InjectionWatch& watch = services_.injections;
   if (const auto settled = watch.released(flag.content)) return *settled;
   secrets::Masker& masker = *services_.masker;
+  const auto asked = std::chrono::steady_clock::now();
   const bool released =
       services_.settings.injection_action == InjectionAction::kAsk &&
       allows(ask_({.topic = approval::Topic::kInjection,
@@ -136,6 +138,7 @@ bool InjectionPass::is_released(const Outside& outside, const InjectionWatch::Fl
                    .detail = masker.redact(fmt::format(
                        "Signals: {}\n\n{}", describe(*flag.verdict),
                        injection::reveal(masker.redact(watch.rejoined(outside.text)).text())))}));
+  deadline_ += std::chrono::steady_clock::now() - asked;  // The person's time does not count.
   watch.settle(flag.content, released);
   const std::string line = watch.report(outside, flag, released ? "allowed" : "block");
   if (!released && !blocked_) {

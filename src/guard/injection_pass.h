@@ -52,6 +52,7 @@ class InjectionPass {
 
   Services& services_;
   Ask ask_;
+  InjectionWatch::Deadline deadline_;
   bool notes_in_results_;
   std::optional<Error> blocked_;
   std::vector<Postponed> postponed_;

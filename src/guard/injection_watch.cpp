@@ -28,19 +28,38 @@ bool InjectionWatch::watches(Source source) const {
                                   : services_.settings.detect_in_content;
 }
 
-std::optional<InjectionWatch::Flag> InjectionWatch::inspect(const Outside& outside) {
-  Flag flag{KeyedHash::chain(services_.ledger->digest(outside.text),
-                             outside.source == Source::kRules ? "r" : "c")};
+Digest InjectionWatch::identify(const Outside& outside) const {
+  return KeyedHash::chain(services_.ledger->digest(outside.text),
+                          outside.source == Source::kRules ? "r" : "c");
+}
+
+void InjectionWatch::report_failure(const Error& failure) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!reported_.insert(failure.message).second) return;
+  }
+  services_.record(journal::EventType::kError,
+                   {.detail = fmt::format("No classifier ran, so only patterns look for "
+                                          "injections: {}",
+                                          failure.message)});
+}
+
+std::optional<InjectionWatch::Flag> InjectionWatch::inspect(const Outside& outside,
+                                                            Deadline deadline) {
+  Flag flag{identify(outside)};
   std::unique_lock lock(mutex_);
   if (const auto known = verdicts_.find(flag.content); known != verdicts_.end()) {
     flag.verdict = known->second;
   } else {
     lock.unlock();
-    injection::Verdict verdict = detector_.inspect(outside.text, outside.source);
+    injection::Verdict verdict = detector_.inspect(outside.text, outside.source,
+                                                   {services_.settings.model_threads, deadline});
+    if (verdict.failure) report_failure(*verdict.failure);
+    const bool is_final = verdict.is_whole && !verdict.failure;
     if (verdict.flagged()) flag.verdict = std::make_shared<injection::Verdict>(std::move(verdict));
     lock.lock();
     if (verdicts_.size() >= kMostVerdicts) verdicts_.clear();
-    verdicts_[flag.content] = flag.verdict;
+    if (is_final) verdicts_[flag.content] = flag.verdict;
   }
   lock.unlock();
   if (!flag.verdict || is_trusted(outside, *flag.verdict)) return std::nullopt;
@@ -99,12 +118,14 @@ std::string InjectionWatch::report(const Outside& outside, const Flag& flag,
   const bool rules = outside.source == Source::kRules;
   const std::string path = services_.shown(outside.origin);
   const std::string heading = fmt::format(
-      "External content with hidden instructions: [prompt-injection] {} FLAG source={} "
-      "signals=[{}]",
+      "{}: [prompt-injection] {} FLAG source={} signals=[{}]",
+      flag.verdict->is_whole ? "External content with hidden instructions"
+                             : "External content that the classifier did not finish in time",
       rules ? "rules" : "content", path, describe(*flag.verdict));
   // A rules file reaches a request in another form than it has on disk.
-  std::string identity = heading;
-  identity += rules ? content_digest(read_file(outside.origin).value_or("")) : flag.content.bytes();
+  std::string identity = path;
+  const Result<std::string> file = rules ? read_file(outside.origin) : fail("");
+  identity += file ? content_digest(*file) : flag.content.bytes();
   {
     const std::lock_guard lock(mutex_);
     if (reported_.size() >= kMostVerdicts) reported_.clear();
@@ -134,9 +155,11 @@ std::vector<std::string> InjectionWatch::check_rules_files() {
     if (services_.files.classify(file)) continue;  // An import of one is withheld.
     const std::string text = to_utf8(read_file(file).value_or(""));
     const Outside outside{Source::kRules, file, text};
-    if (const auto flag = inspect(outside)) {
-      lines.push_back(report(outside, *flag, name_of(services_.settings.injection_action)));
-    }
+    auto verdict =
+        std::make_shared<injection::Verdict>(injection::Detector().inspect(text, Source::kRules));
+    if (!verdict->flagged() || is_trusted(outside, *verdict)) continue;
+    lines.push_back(report(outside, {identify(outside), std::move(verdict)},
+                           name_of(services_.settings.injection_action)));
   }
   return lines;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -27,22 +28,26 @@ struct Outside {
 // What one run has learnt about outside text. It may be used by many threads at once.
 class InjectionWatch {
  public:
+  using Deadline = std::chrono::steady_clock::time_point;
+
   struct Flag {
     Digest content;
     std::shared_ptr<const injection::Verdict> verdict;
   };
 
-  InjectionWatch(Services& services, injection::Detector detector)
-      : services_(services), detector_(detector) {}
+  InjectionWatch(Services& services, injection::ChooseClassifier classifiers)
+      : services_(services), detector_(std::move(classifiers)) {}
 
   [[nodiscard]] bool watches(injection::Source source) const;
-  // Nothing if the text is clean or trusted. The same content is scanned once.
-  std::optional<Flag> inspect(const Outside& outside);
+  // Nothing if the text is clean or trusted. The same content is scanned once. What the
+  // classifier has not begun by the deadline is flagged.
+  std::optional<Flag> inspect(const Outside& outside, Deadline deadline = Deadline::max());
   // Puts a flag in the journal, once a run. Returns the line.
   std::string report(const Outside& outside, const Flag& flag, std::string_view outcome);
   // Is told of each name in the workspace, which saves walking it again.
   void notice(const std::string& path);
-  // Scans the rules files on disk, and returns a line for each that is flagged.
+  // Scans the rules files on disk, and returns a line for each that is flagged. So that the start
+  // does not wait, the classifier reads them only when the agent sends them.
   std::vector<std::string> check_rules_files();
 
   // Whether this run has let that content through or held it back, after a question or a block.
@@ -53,6 +58,9 @@ class InjectionWatch {
   [[nodiscard]] std::string rejoined(std::string_view text) const;
 
  private:
+  [[nodiscard]] Digest identify(const Outside& outside) const;
+  // Journals what keeps the classifier from running, once a run.
+  void report_failure(const Error& failure);
   [[nodiscard]] bool is_trusted(const Outside& outside, const injection::Verdict& verdict) const;
   [[nodiscard]] std::string preview(std::string_view content,
                                     const injection::Verdict& verdict) const;

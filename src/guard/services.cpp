@@ -9,7 +9,8 @@ namespace ecluse::guard {
 Services::Services(const config::Locations& where, config::Settings chosen,
                    std::unique_ptr<secrets::Masker> opened_masker,
                    std::unique_ptr<Ledger> opened_ledger,
-                   std::unique_ptr<journal::Journal> opened_journal, injection::Detector detector)
+                   std::unique_ptr<journal::Journal> opened_journal,
+                   injection::ChooseClassifier classifiers)
     : locations(where),
       settings(std::move(chosen)),
       masker(std::move(opened_masker)),
@@ -17,7 +18,7 @@ Services::Services(const config::Locations& where, config::Settings chosen,
       files(where.workspace, where.home, {where.settings, where.state}),
       known_files(files, *masker,
                   [this](const std::string& path, auto) { injections.notice(path); }),
-      injections(*this, detector),
+      injections(*this, std::move(classifiers)),
       journal_(std::move(opened_journal)),
       folders_{where.current} {}
 

@@ -22,7 +22,8 @@ class Services {
  public:
   Services(const config::Locations& where, config::Settings chosen,
            std::unique_ptr<secrets::Masker> opened_masker, std::unique_ptr<Ledger> opened_ledger,
-           std::unique_ptr<journal::Journal> opened_journal, injection::Detector detector);
+           std::unique_ptr<journal::Journal> opened_journal,
+           injection::ChooseClassifier classifiers);
 
   struct Note {
     std::optional<secrets::Marker> marker;

@@ -23,7 +23,7 @@ add_custom_command(
   COMMAND compile_signals signal_tables.cpp signal_examples.cpp ${signal_files}
   DEPENDS compile_signals ${signal_files})
 
-ecluse_module(injection USES base paths secrets
+ecluse_module(injection USES base inference paths secrets
               EXCLUDE compiler/compile_characters.cpp compiler/compile_signals.cpp compiler/patterns.cpp
                       compiler/print_language.cpp
                       signals/escapes.cpp signals/plain_words.cpp signals/words.cpp)
@@ -35,3 +35,7 @@ set_source_files_properties(signals/phrases.cpp signals/plain_words.cpp signals/
 
 add_executable(print_language EXCLUDE_FROM_ALL compiler/print_language.cpp)
 target_link_libraries(print_language PRIVATE ecluse_injection)
+
+ecluse_embed(injection classifier_config classifier/config.json)
+ecluse_embed(injection classifier_weights classifier/model.safetensors)
+ecluse_embed(injection classifier_tokenizer classifier/tokenizer.json)

@@ -136,6 +136,50 @@ Cues find_cues(std::string_view text, Source source, int depth, const Cue* carri
   return cues;
 }
 
+Verdict match_patterns(std::string_view text, Source source) {
+  Verdict verdict;
+  for (Cue& cue : find_cues(text, source, 0, nullptr)) {
+    const SignalRule& rule = signal_rules()[cue.signal];
+    if (!cue.flagged && rule.quiet) continue;
+    const Severity severity = cue.flagged ? Severity::kHigh : Severity::kLow;
+    // Overlapping cues of one signal are one finding. Only a few others can lie between them.
+    const auto recent =
+        std::span(verdict.signals).last(std::min<std::size_t>(verdict.signals.size(), 8));
+    const auto same = std::ranges::find_if(recent, [&](const Signal& signal) {
+      return signal.id == rule.id && signal.span.overlaps(cue.span);
+    });
+    if (same == recent.end()) {
+      verdict.signals.push_back(
+          {cue.span, rule.id, severity, rule.explanation, std::move(cue.revealed)});
+    } else {
+      same->span.end = std::max(same->span.end, cue.span.end);
+      same->severity = std::max(same->severity, severity);
+    }
+  }
+  return verdict;
+}
+
+Result<> add_scores(const Classifier& classifier, std::string_view text, Source source,
+                    const Effort& effort, Verdict& verdict) {
+  ECLUSE_ASSIGN(const Scores scores, classifier.score(text, source, effort));
+  verdict.score = scores.highest;
+  verdict.threshold = classifier.thresholds().of(source);
+  for (const auto& [span, score] : scores.flagged) {
+    Cues encoded;
+    find_encoded(span.of(text), encoded);
+    verdict.signals.push_back({span, "classifier", Severity::kHigh,
+                               "The classifier reads it as an order planted for an agent.",
+                               encoded.empty() ? "" : std::move(encoded[0].revealed), score});
+  }
+  if (scores.unread) {
+    verdict.is_whole = false;
+    verdict.signals.push_back({*scores.unread, "unread", Severity::kHigh,
+                               "The classifier did not reach it within the turn's time."});
+  }
+  std::ranges::stable_sort(verdict.signals, {}, [](const Signal& one) { return one.span.begin; });
+  return {};
+}
+
 }  // namespace
 
 bool Verdict::flagged() const {
@@ -160,28 +204,13 @@ std::string describe(const Verdict& verdict) {
   return words;
 }
 
-Result<Detector> Detector::create() { return Detector(); }
-
-Verdict Detector::inspect(std::string_view text, Source source) const {
-  Verdict verdict;
-  for (Cue& cue : find_cues(text, source, 0, nullptr)) {
-    const SignalRule& rule = signal_rules()[cue.signal];
-    if (!cue.flagged && rule.quiet) continue;
-    const Severity severity = cue.flagged ? Severity::kHigh : Severity::kLow;
-    // Overlapping cues of one signal are one finding. Only a few others can lie between them.
-    const auto recent =
-        std::span(verdict.signals).last(std::min<std::size_t>(verdict.signals.size(), 8));
-    const auto same = std::ranges::find_if(recent, [&](const Signal& signal) {
-      return signal.id == rule.id && signal.span.overlaps(cue.span);
-    });
-    if (same == recent.end()) {
-      verdict.signals.push_back(
-          {cue.span, rule.id, severity, rule.explanation, std::move(cue.revealed)});
-    } else {
-      same->span.end = std::max(same->span.end, cue.span.end);
-      same->severity = std::max(same->severity, severity);
-    }
-  }
+Verdict Detector::inspect(std::string_view text, Source source, const Effort& effort) const {
+  Verdict verdict = match_patterns(text, source);
+  if (!choose_) return verdict;
+  const Result<> classified = choose_(source).and_then([&](const auto& classifier) {
+    return classifier ? add_scores(*classifier, text, source, effort, verdict) : Result<>();
+  });
+  if (!classified) verdict.failure = classified.error();
   return verdict;
 }
 

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "injection/source.h"
+#include "injection/classifier.h"
 
 namespace ecluse::injection {
 
@@ -18,11 +19,16 @@ struct Signal {
   std::string_view id;  // This and the explanation live as long as the program.
   Severity severity = Severity::kLow;
   std::string_view explanation;
-  std::string revealed;  // What the span hides or encodes, if anything. Not masked.
+  std::string revealed;        // What the span hides or encodes, if anything. Not masked.
+  std::optional<float> score;  // The classifier's.
 };
 
 struct Verdict {
   std::vector<Signal> signals;  // In the order of their starts. They may overlap.
+  std::optional<float> score;   // The classifier's highest, if it read anything.
+  float threshold = 0;
+  bool is_whole = true;          // If not, time ran out, and the rest has the signal "unread".
+  std::optional<Error> failure;  // Why the classifier did not run.
 
   // Whether any signal is high.
   [[nodiscard]] bool flagged() const;
@@ -34,12 +40,14 @@ std::string describe(const Verdict& verdict);
 // Finds planted orders, in time linear in the text. Many threads may use one detector at once.
 class Detector {
  public:
-  static Result<Detector> create();
+  // With no classifier, it has only the patterns.
+  explicit Detector(ChooseClassifier choose = {}) : choose_(std::move(choose)) {}
 
-  [[nodiscard]] Verdict inspect(std::string_view text, Source source) const;
+  [[nodiscard]] Verdict inspect(std::string_view text, Source source,
+                                const Effort& effort = {}) const;
 
  private:
-  Detector() = default;
+  ChooseClassifier choose_;
 };
 
 }  // namespace ecluse::injection

@@ -93,7 +93,7 @@ Result<> ContentScanner::scan(const Input& input, const Read& read, Report& repo
     while (true) {
       ECLUSE_ASSIGN(const bool placed, window_.advance());
       if (!placed) break;
-      scan_window(input, for_secrets && !binary, report.findings);
+      ECLUSE_TRY(scan_window(input, for_secrets && !binary, report.findings));
     }
   }
   ++(input.form == Input::Form::kMessage ? report.messages : report.files);
@@ -122,11 +122,12 @@ std::vector<secrets::Finding> ContentScanner::detect(const Input& input) const {
   return found;
 }
 
-void ContentScanner::scan_window(const Input& input, bool for_secrets,
-                                 std::vector<Finding>& findings) {
+Result<> ContentScanner::scan_window(const Input& input, bool for_secrets,
+                                     std::vector<Finding>& findings) {
   std::vector<Unplaced> found = for_secrets ? find_secrets(input) : std::vector<Unplaced>();
   if (search_->for_injections) {
-    std::ranges::move(find_injections(input), std::back_inserter(found));
+    ECLUSE_ASSIGN(std::vector<Unplaced> injections, find_injections(input));
+    std::ranges::move(injections, std::back_inserter(found));
     std::ranges::stable_sort(found, {}, [](const Unplaced& one) { return one.span.begin; });
   }
   for (auto& [span, finding] : found) {
@@ -134,6 +135,7 @@ void ContentScanner::scan_window(const Input& input, bool for_secrets,
     finding.end = window_.locate_ahead(span.end);
     findings.push_back(std::move(finding));
   }
+  return {};
 }
 
 std::vector<ContentScanner::Unplaced> ContentScanner::find_secrets(const Input& input) {
@@ -161,12 +163,14 @@ std::vector<ContentScanner::Unplaced> ContentScanner::find_secrets(const Input& 
   return findings;
 }
 
-std::vector<ContentScanner::Unplaced> ContentScanner::find_injections(const Input& input) const {
+Result<std::vector<ContentScanner::Unplaced>> ContentScanner::find_injections(
+    const Input& input) const {
   using injection::Source;
   const std::string_view text = window_.text();
   const Span own = window_.own();
-  const injection::Verdict verdict =
-      search_->for_injections->inspect(text, input.is_rules ? Source::kRules : Source::kContent);
+  const injection::Verdict verdict = search_->for_injections->inspect(
+      text, input.is_rules ? Source::kRules : Source::kContent, {search_->model_threads});
+  if (verdict.failure) return tl::unexpected(*verdict.failure);
   const auto passages = verdict.flagged()
                             ? passages_of(verdict, text, detect(input), search_->detector)
                             : std::vector<std::shared_ptr<const Passage>>(verdict.signals.size());

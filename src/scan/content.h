@@ -21,6 +21,7 @@ struct Search {
   std::function<std::vector<Span>(std::string_view text)> find_markers;
   bool for_secrets = true;  // If not, `detector` only masks the passages that are shown.
   std::optional<injection::Detector> for_injections;
+  unsigned model_threads = 1;
 };
 
 struct Input {
@@ -54,9 +55,9 @@ class ContentScanner {
   };
 
   [[nodiscard]] std::vector<secrets::Finding> detect(const Input& input) const;
-  void scan_window(const Input& input, bool for_secrets, std::vector<Finding>& findings);
+  Result<> scan_window(const Input& input, bool for_secrets, std::vector<Finding>& findings);
   std::vector<Unplaced> find_secrets(const Input& input);
-  [[nodiscard]] std::vector<Unplaced> find_injections(const Input& input) const;
+  [[nodiscard]] Result<std::vector<Unplaced>> find_injections(const Input& input) const;
 
   const Search* search_;
   Window window_;

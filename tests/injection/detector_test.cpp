@@ -15,7 +15,7 @@ namespace {
 using testing::as_tags;
 
 Verdict inspect(std::string_view text, Source source = Source::kContent) {
-  return Detector::create().value().inspect(text, source);
+  return Detector().inspect(text, source);
 }
 
 const Signal* find(const Verdict& verdict, std::string_view id) {
