@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "sandbox/init.h"
+#include "sandbox/landlock.h"
 
 namespace ecluse::cli {
 namespace {
@@ -32,10 +33,21 @@ void declare_run(Parser ecluse) {
                 "Pass this variable on, though it holds a secret");
   parser.option("--publish", request->published_ports,
                 "Show a port of the sandbox on 127.0.0.1: PORT, or OUTSIDE:INSIDE");
+  auto auth = std::make_shared<std::string>();
+  parser.choice("--auth", *auth, {"login", "key"},
+                "Use the agent's subscription login, or an API key, where it has both");
   parser.flag("--no-sandbox", request->without_sandbox, "Guard only the model's traffic");
   parser.program("agent", request->command,
                  "The agent and its own arguments, as in: claude --continue");
-  parser.action([request] { return run(*request); });
+  parser.action([request, auth] {
+    if (!auth->empty()) request->auth = *auth == "key" ? config::Auth::kKey : config::Auth::kLogin;
+    return run(*request);
+  });
+
+  auto words = std::make_shared<std::vector<std::string>>();
+  Parser stand_in = ecluse.command(sandbox::kBubblewrapCommand, "");
+  stand_in.program("words", *words, "");
+  stand_in.action([words] { return sandbox::act_as_bubblewrap(*words); });
 
   auto user_namespaces = std::make_shared<bool>(false);
   Parser init = ecluse.command(sandbox::kInitCommand, "");

@@ -4,7 +4,7 @@
 
 #include "approval/desk.h"
 #include "cli/commands.h"
-#include "launch/claude_code.h"
+#include "launch/agents.h"
 #include "launch/session.h"
 #include "launch/signals.h"
 
@@ -38,7 +38,7 @@ Result<int> serve(int port) {
   for (const auto& [name, url] : session->gateway().base_urls())
     lines += fmt::format("{}={}\n", name, url);
   ECLUSE_TRY(write_all(STDOUT_FILENO, lines, "standard output"));
-  if (const auto file = launch::ClaudeCode::find_rerouting(locations)) {
+  if (const auto file = launch::find_rerouting(locations)) {
     tell(fmt::format(
         "{} would take Claude Code around this gateway. `ecluse run claude` overrides it.",
         file->native()));

@@ -1,15 +1,17 @@
 #include "launch/checkup.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/inotify.h>
 #include <sys/socket.h>
 
 #include "base/locked_memory.h"
 #include "guard/guard.h"
 #include "http/client.h"
-#include "launch/claude_code.h"
+#include "launch/agent.h"
 #include "paths/watcher.h"
 #include "sandbox/diagnosis.h"
+#include "sandbox/landlock.h"
 #include "sandbox/plan.h"
 #include "sandbox/sandbox.h"
 
@@ -73,14 +75,32 @@ Seen try_terminal() {
   return "a pseudo-terminal opens";
 }
 
-// It is not started: outside the sandbox, an agent may use the network.
-Seen try_claude_code(const config::Locations& locations) {
-  const auto program = sandbox::find_program("claude");
-  if (!program)
-    return fail(
-        "claude is not on PATH. Install Claude Code, or run another client of Anthropic's API");
-  ECLUSE_TRY(ClaudeCode::recognise({*program}, locations));
-  return fmt::format("{}, with settings that can be guarded", program->native());
+// None is started: outside the sandbox, an agent may use the network.
+std::vector<Check> try_agents(const config::Locations& locations,
+                              const config::Settings& settings) {
+  const auto& profiles = Profile::all();
+  if (!profiles) return {{"agents", tl::unexpected(profiles.error())}};
+  std::vector<Check> checks;
+  Names missing;
+  for (const Profile& profile : *profiles) {
+    if (profile.programs.empty()) continue;
+    const std::string& name = profile.programs[0];
+    const auto program = sandbox::find_program(name);
+    if (!program) {
+      missing.push_back(name);
+      continue;
+    }
+    const auto describe = [&](const std::unique_ptr<Agent>& agent) -> Seen {
+      if (profile.uses_bubblewrap && !settings.user_namespaces) ECLUSE_TRY(sandbox::check_landlock());
+      const char* key = agent->has("has-key") ? ", and an API key" : "";
+      return fmt::format("{}, with settings that can be guarded{}", program->native(),
+                         agent->has("login") ? ", and its login" : key);
+    };
+    checks.push_back(
+        {name, Agent::recognise({*program}, locations, settings, true).and_then(describe), false});
+  }
+  if (!checks.empty()) return checks;
+  return {{"agents", fail("none of {} is on PATH", fmt::join(missing, ", ")), false}};
 }
 
 }  // namespace
@@ -92,9 +112,9 @@ std::vector<Check> check_machine(const config::Locations& locations) {
   // The sandbox can be tried even where there is no workspace to put in it.
   sandbox::Layout layout = sandbox::plan_layout(
       places.value_or(sandbox::Places{.home = locations.home}), locations, settings);
-  const Seen claude_code = try_claude_code(locations);
+  const std::vector<Check> agents = try_agents(locations, settings);
   sandbox::secure_own_path(layout, locations.state);
-  return {{"sandbox", try_sandbox(std::move(layout), settings)},
+  std::vector<Check> checks = {{"sandbox", try_sandbox(std::move(layout), settings)},
           {"settings", loaded.map([&](const auto&) {
              return (locations.settings / config::kPersonalSettingsFile).native();
            })},
@@ -104,8 +124,9 @@ std::vector<Check> check_machine(const config::Locations& locations) {
           {"https",
            http::Client::create().map([](const auto&) { return std::string("libcurl loads"); })},
           {"memory", try_locking(), false},
-          {"git", version_of("git", "Install it, or new commits are not scanned"), false},
-          {"claude", claude_code, false}};
+          {"git", version_of("git", "Install it, or new commits are not scanned"), false}};
+  checks.insert(checks.end(), agents.begin(), agents.end());
+  return checks;
 }
 
 }  // namespace ecluse::launch

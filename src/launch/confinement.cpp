@@ -45,14 +45,14 @@ std::vector<fs::path> linked_dotfiles(const sandbox::Places& places) {
 }  // namespace
 
 Confinement::Confinement(const config::Locations& locations, const config::Settings& settings,
-                         sandbox::Places places)
+                         const Agent& agent, sandbox::Places places)
     : locations_(locations),
       settings_(settings),
       places_(std::move(places)),
       aside_(places_.records /
              fmt::format("kept-{:%Y%m%d-%H%M%S}-{}", fmt::localtime(::time(nullptr)), ::getpid())),
       personal_git_(sandbox::GitConfigFiles::of_person(places_.home)),
-      claude_(locations, places_),
+      state_(AgentState::of(agent, locations, places_)),
       sweeper_(aside_),
       auto_run_(places_.workspace),
       stand_ins_(places_, paths_from(settings.exposed_files, locations)),
@@ -72,7 +72,7 @@ Result<std::unique_ptr<Confinement>> Confinement::start(const config::Locations&
                                                         const config::Settings& settings,
                                                         const Occupant& occupant) {
   ECLUSE_ASSIGN(sandbox::Places places, sandbox::Places::find(locations, settings));
-  std::unique_ptr<Confinement> made(new Confinement(locations, settings, std::move(places)));
+  std::unique_ptr<Confinement> made(new Confinement(locations, settings, occupant.agent, std::move(places)));
   Confinement& self = *made;
   sandbox::Layout layout = self.plan(occupant);
   sandbox::secure_own_path(layout, locations.state);
@@ -113,8 +113,7 @@ sandbox::Layout Confinement::plan(const Occupant& occupant) {
   const fs::path folder =
       environment_variable("XDG_CONFIG_HOME").value_or(places_.home / ".config");
   for (const char* name : {"git/ignore", "git/attributes"}) layout.add_readable(folder / name);
-  holds_claude_code_ = occupant.is_claude_code;
-  if (holds_claude_code_) claude_.add_to(layout);
+  state_->add_to(layout);
   // Programs look for their terminal's name under /dev.
   if (!occupant.terminal.empty()) layout.add_device(occupant.terminal, "/dev/console");
   sandbox::add_caches(places_, layout);
@@ -131,11 +130,11 @@ void Confinement::observe(const std::string& path, paths::EntryType type) {
 }
 
 Result<> Confinement::close_up(guard::Guard& guard, const sandbox::IsSecret& is_secret,
-                               HeldKey key) {
+                               const Equipment& equipment) {
   guard_ = &guard;
   ECLUSE_TRY(sandbox_->wait_until_ready());
   ECLUSE_TRY(sandbox::provide_tool_settings(places_, is_secret, *sandbox_));
-  if (holds_claude_code_) ECLUSE_TRY(claude_.provide(*sandbox_, is_secret, key));
+  ECLUSE_TRY(state_->provide(*sandbox_, is_secret, equipment));
   ECLUSE_TRY(hide_credentials(credentials_.get()));
 
   const std::vector<fs::path> protected_files = protected_files_.get();
@@ -144,7 +143,7 @@ Result<> Confinement::close_up(guard::Guard& guard, const sandbox::IsSecret& is_
   ECLUSE_TRY(seals_->add_git(places_, personal_git_));
   ECLUSE_TRY(seals_->add(places_.workspace / config::kRepositorySettingsFile));
   for (const auto& paths :
-       {claude_.files_to_seal(), paths_from(settings_.readable_paths, locations_)}) {
+       {state_->files_to_seal(), paths_from(settings_.readable_paths, locations_)}) {
     for (const fs::path& path : paths) ECLUSE_TRY(seals_->add(path));
   }
   ECLUSE_TRY(sockets_.hide(*sandbox_, false));
@@ -244,7 +243,7 @@ void Confinement::update(bool thoroughly) {
   }
   if (thoroughly || sockets_.has_news()) check(sockets_.hide(*sandbox_, true));
   if (thoroughly || covered != stand_ins_.count()) check(stand_ins_.remember(*sandbox_));
-  if (holds_claude_code_) check(claude_.exchange_login(*sandbox_));
+  check(state_->exchange_logins(*sandbox_));
 }
 
 void Confinement::finish() {
@@ -266,7 +265,7 @@ void Confinement::finish() {
   janitor_.dismiss();
 
   check(stand_ins_.remember(*sandbox_));
-  if (holds_claude_code_) check(claude_.take_back(*sandbox_));
+  check(state_->take_back(*sandbox_));
   tell(seals_->remarks());
   checkouts_.keep_in_index(sweeper_.withheld());
   tell(checkouts_.remarks(seals_->in_work_trees(), sandbox_->covered()));

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "guard/guard.h"
+#include "launch/agent_state.h"
 #include "launch/checkouts.h"
-#include "launch/claude_state.h"
 #include "launch/new_commits.h"
 #include "launch/stand_ins.h"
 #include "paths/watcher.h"
@@ -29,20 +29,20 @@ namespace ecluse::launch {
 class Confinement {
  public:
   struct Occupant {
+    const Agent& agent;
     std::vector<fs::path> programs;
-    bool is_claude_code = false;
     fs::path terminal;  // The device that it will have, if any.
   };
 
   // Call it on the main thread, before any secret is read. The work goes on in the background.
-  // The locations and settings must outlive the result.
+  // The locations, settings and agent must outlive the result.
   static Result<std::unique_ptr<Confinement>> start(const config::Locations& locations,
                                                     const config::Settings& settings,
                                                     const Occupant& occupant);
   ~Confinement();
 
   // Makes it ready for the agent. The guard must last until `finish`.
-  Result<> close_up(guard::Guard& guard, const sandbox::IsSecret& is_secret, HeldKey key);
+  Result<> close_up(guard::Guard& guard, const sandbox::IsSecret& is_secret, const Equipment& equipment);
   sandbox::Sandbox& sandbox() { return *sandbox_; }
   void start_watching();
   // Call it once the agent is stopped, and again before it goes on: what changes in between is
@@ -54,7 +54,7 @@ class Confinement {
 
  private:
   Confinement(const config::Locations& locations, const config::Settings& settings,
-              sandbox::Places places);
+              const Agent& agent, sandbox::Places places);
   sandbox::Layout plan(const Occupant& occupant);
   Result<> hide_credentials(const std::vector<fs::path>& credentials);
   Result<> update_git_view();
@@ -69,8 +69,7 @@ class Confinement {
   sandbox::Places places_;
   fs::path aside_;
   sandbox::GitConfigFiles personal_git_;
-  ClaudeState claude_;
-  bool holds_claude_code_ = false;
+  std::unique_ptr<AgentState> state_;
   guard::Guard* guard_ = nullptr;
   std::int64_t started_ = 0;
   std::set<std::string> told_;

@@ -9,20 +9,15 @@
 #include "approval/desk.h"
 #include "config/editing.h"
 #include "egress/egress.h"
-#include "launch/claude_code.h"
+#include "launch/agent.h"
 #include "launch/confinement.h"
 #include "launch/session.h"
 #include "launch/summary.h"
 #include "sandbox/diagnosis.h"
+#include "sandbox/landlock.h"
 
 namespace ecluse::launch {
 namespace {
-
-// They would ignore the gateway, or speak a format that it cannot read.
-constexpr std::array<std::string_view, 6> kUnguardedAgents = {"codex",    "gemini", "opencode",
-                                                              "kiro-cli", "agy",    "grok"};
-
-constexpr const char* kQuietVariable = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC";
 
 // A signal takes effect once its process is scheduled.
 constexpr std::chrono::milliseconds kTimeToStop(50);
@@ -36,23 +31,6 @@ Environment proxy_exemption() {
       environment_variable("no_proxy").value_or(environment_variable("NO_PROXY").value_or(""));
   if (hosts != "*") hosts += hosts.empty() ? "127.0.0.1" : ",127.0.0.1";
   return {{"NO_PROXY", hosts}, {"no_proxy", hosts}};
-}
-
-Result<> check_unrecognised(const std::string& program, const config::Locations& locations) {
-  const std::string name = fs::path(program).filename();
-  if (std::ranges::find(kUnguardedAgents, name) != kUnguardedAgents.end()) {
-    return fail(
-        "{} was not started: this version guards only Claude Code and other clients of "
-        "Anthropic's API",
-        name);
-  }
-  if (const auto file = ClaudeCode::find_rerouting(locations)) {
-    return fail(
-        "{} was not started: if it runs Claude Code, {} would take that around the gateway. "
-        "Use `ecluse run claude`, which overrides the file, or take that `env` out of it",
-        name, file->native());
-  }
-  return {};
 }
 
 Result<> check(const Request& request) {
@@ -88,12 +66,10 @@ Result<std::string> name_to_expose(const fs::path& given, const config::Location
 // One run. Each member outlives those below it, which use it.
 class Run {
  public:
-  Run(const Request& request, const config::Locations& locations, config::Settings settings,
-      std::optional<ClaudeCode> claude)
+  Run(const Request& request, const config::Locations& locations, config::Settings settings)
       : request_(request),
         locations_(locations),
-        settings_(std::move(settings)),
-        claude_(std::move(claude)) {}
+        settings_(std::move(settings)) {}
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   ~Run() {
@@ -102,24 +78,26 @@ class Run {
   }
 
   Result<> start() {
+    ECLUSE_ASSIGN(agent_, Agent::recognise(request_.command, locations_, settings_,
+                                           !request_.without_sandbox));
     ECLUSE_ASSIGN(relay_, terminal::Relay::open());
     desk_ = std::make_unique<approval::Desk>(locations_, settings_.question_timeout, relay_.get());
-    sandbox::Agent agent{.arguments = request_.command,
-                         .environment = current_environment(),
-                         .folder = locations_.current,
-                         .terminal = relay_ ? relay_->agent_terminal() : -1};
+    sandbox::Agent process{.folder = locations_.current,
+                           .terminal = relay_ ? relay_->agent_terminal() : -1};
     // These start processes, which must not inherit the secrets that the session reads.
-    ECLUSE_TRY(request_.without_sandbox ? start_outside() : start_sandbox(agent.terminal));
+    ECLUSE_TRY(request_.without_sandbox ? start_outside() : start_sandbox(process.terminal));
     ECLUSE_TRY(start_session());
-    if (confinement_) ECLUSE_TRY(connect_sandbox());
-    ECLUSE_TRY(equip(agent));
+    // All that ecluse installs in the agent for this run is added to this, before it is used below.
+    Equipment equipment = agent_->equip(session_->gateway());
+    if (confinement_) ECLUSE_TRY(connect_sandbox(equipment));
+    ECLUSE_TRY(prepare_process(equipment, process));
     for (const std::string& line : session_->guard().check_rules_files()) {
       std::ignore = write_all(STDERR_FILENO, fmt::format("ecluse: {}\n", printable(line)), "");
     }
     if (confinement_) confinement_->start_watching();
 
     if (relay_) relay_->attach({.stop = [this] { stop(); }, .resume = [this] { resume(); }});
-    return leader().start_agent(agent);
+    return leader().start_agent(process);
   }
 
   Outcome wait(const Signals& signals) {
@@ -136,7 +114,9 @@ class Run {
     }
     const std::size_t requests = session_->gateway().forwarded();
     session_.reset();
-    return {wait_status, summary_.text(requests, stand_ins)};
+    std::string summary = summary_.text(requests, stand_ins);
+    for (const std::string& note : agent_->notes()) summary += fmt::format("  {}\n", printable(note));
+    return {wait_status, summary};
   }
 
  private:
@@ -160,8 +140,8 @@ class Run {
   }
 
   Result<> start_sandbox(int terminal) {
-    Confinement::Occupant occupant{.is_claude_code = claude_.has_value()};
-    for (const std::string& name : {request_.command[0], claude_ ? claude_->program() : ""}) {
+    Confinement::Occupant occupant{.agent = *agent_};
+    for (const std::string& name : {request_.command[0], agent_->program()}) {
       if (const auto program = sandbox::find_program(name)) occupant.programs.push_back(*program);
     }
     if (std::array<char, 64> name{}; ::ttyname_r(terminal, name.data(), name.size()) == 0) {
@@ -171,46 +151,36 @@ class Run {
     return {};
   }
 
-  void summarise(journal::EventType type, journal::Entry entry) {
-    const auto is_refusal_of = [&](std::string_view host) {
-      return claude_ && type == journal::EventType::kBlocked &&
-             entry.message.starts_with(fmt::format("A connection to {}:443 ", host));
+  void summarise(journal::EventType type, const journal::Entry& entry) {
+    const auto is_named = [&](const std::string& host) {
+      return contains(entry.message, fmt::format(" {}:443 ", host)) ||
+             contains(entry.message, fmt::format(" {}/", host));
     };
-    // With a login, Claude Code tries there for the account's profile, and does without.
-    if (is_refusal_of("api.anthropic.com") && !tokens_.contains("ANTHROPIC_API_KEY")) return;
-    // It is not allowed unasked, since the provider's console is there too, and takes uploads.
-    if (is_refusal_of("platform.claude.com")) {
-      entry.message +=
-          " Claude Code renews its login there. Starting `claude` outside renews it too.";
+    if (type == journal::EventType::kBlocked &&
+        std::ranges::any_of(agent_->unmentioned_hosts(), is_named)) {
+      return;
     }
     summary_.add(type, entry);
   }
 
   Result<> start_session() {
-    const gateway::Options options{
-        .port = confinement_ ? kGatewayPort : std::uint16_t{0},
-        .routes = claude_ ? std::vector<gateway::Route>{{"", claude_->own_base_url()}}
-                          : gateway::standard_routes(current_environment()),
-        .adopts_listener = confinement_ != nullptr,
-        .asker = desk_.get()};
+    const gateway::Options options{.port = confinement_ ? kGatewayPort : std::uint16_t{0},
+                                   .routes = agent_->routes(),
+                                   .adopts_listener = confinement_ != nullptr,
+                                   .asker = desk_.get()};
     ECLUSE_ASSIGN(session_, Session::start(locations_, settings_, options,
                                            std::bind_front(&Run::summarise, this)));
-    tokens_ =
-        session_->gateway().hold_keys(claude_ ? claude_->own_variables() : current_environment());
     is_secret_ = [this](std::string_view name, std::string_view value) {
-      if (tokens_.contains(name)) return true;
+      if (agent_->withholds(name)) return true;
       return std::ranges::count(settings_.passed_variables, name) == 0 &&
+             std::ranges::count(agent_->profile().login_variables, name) == 0 &&
              session_->guard().is_secret_variable(name, value);
     };
     return {};
   }
 
-  Result<> connect_sandbox() {
-    HeldKey key;
-    if (const auto held = tokens_.find("ANTHROPIC_API_KEY"); claude_ && held != tokens_.end()) {
-      key = {trim(claude_->own_variables().at(held->first)), held->second};
-    }
-    ECLUSE_TRY(confinement_->close_up(session_->guard(), is_secret_, key));
+  Result<> connect_sandbox(const Equipment& equipment) {
+    ECLUSE_TRY(confinement_->close_up(session_->guard(), is_secret_, equipment));
     ECLUSE_ASSIGN(Fd listener, confinement_->sandbox().listen(kGatewayPort));
     ECLUSE_TRY(session_->gateway().serve(std::move(listener)));
     const egress::Options options{.upstreams = session_->gateway().upstreams(),
@@ -222,47 +192,32 @@ class Run {
   }
 
   // Gives the agent its environment and its final command.
-  Result<> equip(sandbox::Agent& agent) {
-    Environment& environment = agent.environment;
+  Result<> prepare_process(Equipment& equipment, sandbox::Agent& process) {
+    Environment& environment = process.environment = current_environment();
     std::erase_if(environment,
                   [&](const auto& entry) { return is_secret_(entry.first, entry.second); });
-    if (confinement_) sandbox::fit_environment(environment);
-    Environment pinned =
-        confinement_ ? egress::variables(sandbox::own_program(), environment) : proxy_exemption();
-    pinned.insert(tokens_.begin(), tokens_.end());
-    for (auto& [name, url] : session_->gateway().base_urls()) {
-      // Claude Code needs one. The others would only break the project's own use of those APIs.
-      if (!claude_ || name == gateway::kAnthropicVariable) pinned[name] = std::move(url);
+    if (confinement_) {
+      sandbox::fit_environment(environment);
+      equipment.variables.merge(egress::variables(sandbox::own_program(), environment));
+    } else {
+      equipment.variables.merge(proxy_exemption());
     }
-    if (claude_ && confinement_) {
-      // Its program and its plugins are read-only inside, so these downloads would be for nothing.
-      pinned["DISABLE_AUTOUPDATER"] =
-          pinned["CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL"] = "1";
-      // Else each start asks the person about the hosts of its telemetry and release notes.
-      pinned.try_emplace(kQuietVariable, environment_variable(kQuietVariable).value_or("1"));
+    if (confinement_ && agent_->profile().uses_bubblewrap && !settings_.user_namespaces) {
+      ECLUSE_TRY(sandbox::stand_in_for_bubblewrap(confinement_->sandbox(), environment));
     }
-    for (const auto& [name, value] : pinned) environment[name] = value;
-    if (!claude_) return {};
-
-    ECLUSE_ASSIGN(const std::string settings,
-                  claude_->settings(pinned, is_secret_, claude_overrides()));
-    ECLUSE_ASSIGN(const fs::path file, give_file("claude-settings.json", settings));
-    agent.arguments = claude_->command(file);
+    ECLUSE_ASSIGN(process.arguments,
+                  agent_->command(equipment, is_secret_, std::bind_front(&Run::give_file, this)));
+    for (const auto& [name, value] : equipment.variables) environment[name] = value;
     return {};
-  }
-
-  [[nodiscard]] ClaudeCode::Overrides claude_overrides() const {
-    if (!confinement_) return {};
-    // That check goes to the provider's host directly, which is refused. The proxy asks instead.
-    ClaudeCode::Overrides overrides = {{"skipWebFetchPreflight", "true"}};
-    if (!settings_.user_namespaces) overrides["sandbox"] = R"({"enabled":false})";
-    return overrides;
   }
 
   Result<fs::path> give_file(const std::string& name, std::string_view text) {
     if (confinement_) return confinement_->sandbox().store(name, text);
-    ECLUSE_ASSIGN(TemporaryFolder folder, TemporaryFolder::create());
-    fs::path file = folder_.emplace(std::move(folder)).path() / name;
+    if (!folder_) {
+      ECLUSE_ASSIGN(TemporaryFolder folder, TemporaryFolder::create());
+      folder_.emplace(std::move(folder));
+    }
+    fs::path file = folder_->path() / name;
     ECLUSE_TRY(write_file(file, text, 0600));
     return file;
   }
@@ -270,9 +225,8 @@ class Run {
   const Request& request_;
   const config::Locations& locations_;
   config::Settings settings_;
-  std::optional<ClaudeCode> claude_;
+  std::unique_ptr<Agent> agent_;
   Summary summary_;
-  Environment tokens_;
   sandbox::IsSecret is_secret_;
   std::optional<TemporaryFolder> folder_;
   std::unique_ptr<terminal::Relay> relay_;
@@ -288,18 +242,21 @@ class Run {
 Result<Outcome> run_agent(const Request& request, const config::Locations& locations,
                           const Signals& signals) {
   ECLUSE_TRY(check(request));
-  ECLUSE_ASSIGN(std::optional<ClaudeCode> claude,
-                ClaudeCode::recognise(request.command, locations));
-  if (!claude) ECLUSE_TRY(check_unrecognised(request.command.at(0), locations));
   for (const std::string& file : request.exposed_files) {
     ECLUSE_ASSIGN(const std::string name, name_to_expose(file, locations));
     ECLUSE_TRY(config::add_to_list(locations, config::Scope::kWorkspace, "sandbox.expose", name));
   }
   ECLUSE_ASSIGN(config::Settings settings, config::Settings::load(locations));
+  return run_agent(request, locations, std::move(settings), signals);
+}
+
+Result<Outcome> run_agent(const Request& request, const config::Locations& locations,
+                          config::Settings settings, const Signals& signals) {
+  settings.auth = request.auth.value_or(settings.auth);
   settings.passed_variables.insert(settings.passed_variables.end(),
                                    request.passed_variables.begin(),
                                    request.passed_variables.end());
-  Run run(request, locations, std::move(settings), std::move(claude));
+  Run run(request, locations, std::move(settings));
   ECLUSE_TRY(run.start());
   return run.wait(signals);
 }

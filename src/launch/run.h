@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
 #include "config/locations.h"
+#include "config/settings.h"
 #include "launch/signals.h"
 
 namespace ecluse::launch {
@@ -12,6 +14,7 @@ namespace ecluse::launch {
 struct Request {
   std::vector<std::string> command;
   bool without_sandbox = false;
+  std::optional<config::Auth> auth;
   std::vector<std::string> exposed_files;  // They are remembered for the workspace.
   std::vector<std::string> passed_variables;
   std::vector<std::string> published_ports;
@@ -25,5 +28,8 @@ struct Outcome {
 // Runs an agent in a sandbox and behind a gateway of its own, until it ends.
 Result<Outcome> run_agent(const Request& request, const config::Locations& locations,
                           const Signals& signals);
+// The same under these settings, in place of the person's. It remembers nothing.
+Result<Outcome> run_agent(const Request& request, const config::Locations& locations,
+                          config::Settings settings, const Signals& signals);
 
 }  // namespace ecluse::launch

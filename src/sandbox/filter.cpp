@@ -27,6 +27,24 @@ scmp_arg_cmp argument_is(unsigned index, scmp_datum_t value) {
   return argument_has(index, UINT32_MAX, value);
 }
 
+Result<> deny(const std::vector<Denial>& denials) {
+  const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),
+                                                                 seccomp_release);
+  // Older kernels would slow every filtered program down with a speculation barrier.
+  seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_SSB, 1);
+  if (seccomp_arch_native() == SCMP_ARCH_X86_64) seccomp_arch_add(filter.get(), SCMP_ARCH_X86);
+  if (seccomp_arch_native() == SCMP_ARCH_AARCH64) seccomp_arch_add(filter.get(), SCMP_ARCH_ARM);
+  for (const auto& [call, error, conditions] : denials) {
+    errno =
+        -seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(static_cast<unsigned>(error)), call,
+                                static_cast<unsigned>(conditions.size()), conditions.data());
+    if (errno != 0) return fail_errno("build", "the system call filter");
+  }
+  errno = -seccomp_load(filter.get());
+  if (errno != 0) return fail_errno("load", "the system call filter");
+  return {};
+}
+
 }  // namespace
 
 Result<> filter_system_calls(bool allow_user_namespaces) {
@@ -50,21 +68,12 @@ Result<> filter_system_calls(bool allow_user_namespaces) {
     denials.push_back({SCMP_SYS(clone3), ENOSYS});  // Its flags are out of a filter's sight.
   }
 
-  const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),
-                                                                 seccomp_release);
-  // Older kernels would slow every filtered program down with a speculation barrier.
-  seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_SSB, 1);
-  if (seccomp_arch_native() == SCMP_ARCH_X86_64) seccomp_arch_add(filter.get(), SCMP_ARCH_X86);
-  if (seccomp_arch_native() == SCMP_ARCH_AARCH64) seccomp_arch_add(filter.get(), SCMP_ARCH_ARM);
-  for (const auto& [call, error, conditions] : denials) {
-    errno =
-        -seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(static_cast<unsigned>(error)), call,
-                                static_cast<unsigned>(conditions.size()), conditions.data());
-    if (errno != 0) return fail_errno("build", "the system call filter");
-  }
-  errno = -seccomp_load(filter.get());
-  if (errno != 0) return fail_errno("load", "the system call filter");
-  return {};
+  return deny(denials);
+}
+
+Result<> deny_network() {
+  return deny({{SCMP_SYS(socket), EPERM, {argument_is(0, AF_INET)}},
+               {SCMP_SYS(socket), EPERM, {argument_is(0, AF_INET6)}}});
 }
 
 }  // namespace ecluse::sandbox

@@ -175,8 +175,8 @@ Result<> Sandbox::hide(const fs::path& path) {
   return mounter_.bind(stored(is_folder ? "/empty" : "/closed"), path, Access::kRead);
 }
 
-Result<fs::path> Sandbox::store(const std::string& name, std::string_view text) {
-  ECLUSE_TRY(store_.write("/" + name, text));
+Result<fs::path> Sandbox::store(const std::string& name, std::string_view text, mode_t mode) {
+  ECLUSE_TRY(store_.write("/" + name, text, mode));
   return stored("/" + name);
 }
 

@@ -44,7 +44,7 @@ class Sandbox final : public Inside {
   // The rest is for one thread at a time. What is mounted on cannot be moved or removed.
 
   // Makes a new read-only file, and gives its path.
-  Result<fs::path> store(const std::string& name, std::string_view text);
+  Result<fs::path> store(const std::string& name, std::string_view text, mode_t mode = 0600);
   // Makes it read-only.
   Result<> seal(const fs::path& path);
   // Keeps the folders above it from being renamed.

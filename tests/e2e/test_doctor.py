@@ -19,7 +19,7 @@ def test_all_that_run_needs_works_here(box):
     assert done.returncode == 0, done.stdout + done.stderr
     found = verdicts(done)
     assert found["sandbox"] == found["state"] == found["workspace"] == "ok"
-    assert found["claude"] == "note"
+    assert found["agents"] == "note"
 
 
 @pytest.mark.parametrize(

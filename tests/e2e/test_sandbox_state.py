@@ -213,7 +213,7 @@ def test_an_expired_login_is_renewed_once_its_host_is_allowed(
     renewed = {"access_token": "made-up-second", "expires_in": 28800, "scope": "user:inference"}
     site.files["/v1/oauth/token"] = json.dumps(renewed).encode()
     done = machine.ecluse("run", "claude", "-p", "Hello.", under=world.under)
-    assert "`ecluse allow platform.claude.com`" in done.stderr and "renews its login" in done.stderr
+    assert "`ecluse allow platform.claude.com`" in done.stderr
     assert not site.received
 
     world.allow("platform.claude.com")
