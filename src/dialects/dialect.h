@@ -62,10 +62,13 @@ struct Passage {
   json::Value tool;     // For a tool call or definition.
   json::Value space;    // The tool's namespace, if any.
   json::Value input;    // The arguments, if they can be read.
-  json::Value carrier;  // The string that they come in, unless their form is kObject.
+  json::Value carrier;  // What stands for them in the body, unless `input` itself does.
   InputForm form = InputForm::kObject;
+  std::string_view built_in;  // The name of a tool that the format itself defines, with no `tool`.
 
-  [[nodiscard]] std::string tool_name() const { return qualified_name(space, tool); }
+  [[nodiscard]] std::string tool_name() const {
+    return built_in.empty() ? qualified_name(space, tool) : std::string(built_in);
+  }
 };
 
 // Every string of a request is a field of one passage, except the format's own fixed words and

@@ -4,24 +4,27 @@
 #include <array>
 
 #include "dialects/anthropic.h"
+#include "dialects/openai.h"
 
 namespace ecluse::gateway {
 namespace {
 
 const dialects::Anthropic kAnthropic;
+const dialects::OpenAiChat kChat;
+const dialects::OpenAiResponses kResponses;
 
 constexpr Provider kProviders[] = {
     {kAnthropicRoute, kAnthropicVariable, "https://api.anthropic.com", "api.anthropic.com",
      "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN", "x-api-key authorization",
      &kAnthropic},
     {kOpenAiRoute, "OPENAI_BASE_URL", "https://api.openai.com/v1", "api.openai.com",
-     "OPENAI_API_KEY CODEX_API_KEY", "authorization api-key", &kAnthropic},
+     "OPENAI_API_KEY CODEX_API_KEY", "authorization api-key", &kChat},
     {kGeminiRoute, "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com",
      "generativelanguage.googleapis.com aiplatform.googleapis.com",
      "GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_GENERATIVE_AI_API_KEY",
      "x-goog-api-key authorization ?key", &kAnthropic},
     {"xai/v1", "", "https://api.x.ai/v1", "api.x.ai",
-     "XAI_API_KEY GROK_API_KEY GROK_CODE_XAI_API_KEY", "authorization x-api-key", &kAnthropic},
+     "XAI_API_KEY GROK_API_KEY GROK_CODE_XAI_API_KEY", "authorization x-api-key", &kChat},
     {"kiro", "", "https://runtime.us-east-1.kiro.dev", ".kiro.dev", "KIRO_API_KEY", "authorization",
      &kAnthropic},
 };
@@ -40,6 +43,16 @@ struct Row {
 constexpr Row kEndpoints[] = {
     {"POST", "messages", &kAnthropic, Reply::kJudged},
     {"POST", "messages/count_tokens", &kAnthropic, Reply::kAsItIs},
+    {"POST", "chat/completions", &kChat, Reply::kJudged},
+    {"POST", "completions", &kChat, Reply::kJudged},
+    {"POST", "embeddings", &kChat, Reply::kAsItIs},
+    {"POST", "moderations", &kChat, Reply::kAsItIs},
+    {"POST", "responses", &kResponses, Reply::kJudged},
+    {"POST", "responses/compact", &kResponses, Reply::kAsItIs},
+    {"POST", "responses/input_tokens", &kResponses, Reply::kAsItIs},
+    // A response that was made in the background.
+    {"GET", "responses/*", &kResponses, Reply::kJudged},
+    {"POST", "responses/*/cancel", &kResponses, Reply::kJudged},
     {"GET", "models", nullptr, Reply::kAsItIs},
     {"GET", "models/*", nullptr, Reply::kAsItIs},
 };

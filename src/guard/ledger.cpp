@@ -139,10 +139,14 @@ Result<> Ledger::record_call(const dialects::ToolCall& delivered, const Digest& 
                               json::quote(original->call.tool), json::quote(original->result),
                               original->failed, json::quote(original->call.input)));
   }
-  const Digest digest = KeyedHash::chain(call_hash_(delivered.id), delivered.tool);
+  const auto insert = [&](std::string_view tool) {
+    const Digest digest = KeyedHash::chain(call_hash_(delivered.id), tool);
+    return database_.run("INSERT INTO calls VALUES (NULL, ?, ?, ?)",
+                         {Blob{digest.bytes()}, Blob{position.bytes()}, Blob{sealed}});
+  };
   const std::lock_guard lock(mutex_);
-  return database_.run("INSERT INTO calls VALUES (NULL, ?, ?, ?)",
-                       {Blob{digest.bytes()}, Blob{position.bytes()}, Blob{sealed}});
+  if (original != nullptr) ECLUSE_TRY(insert(""));
+  return insert(delivered.tool);
 }
 
 Result<std::optional<OriginalCall>> Ledger::find_call(std::string_view id, std::string_view tool,

@@ -68,7 +68,8 @@ class Ledger {
   // provider that reuses ids. `original` is null for a call that was left alone.
   Result<> record_call(const dialects::ToolCall& delivered, const Digest& position,
                        const OriginalCall* original);
-  // A call with no id is found only at its own position.
+  // A call with no id is found only at its own position. With no `tool`, only a call that was
+  // changed is found.
   Result<std::optional<OriginalCall>> find_call(std::string_view id, std::string_view tool,
                                                 const Digest& position);
 

@@ -8,13 +8,11 @@ std::string Item::naming_text() const {
 }
 
 std::vector<std::string> Item::delivered_names() const {
-  if (passage->channel == dialects::Channel::kToolResult && call == nullptr) {
-    return {"ecluse_refused", "ecluse_applied"};
-  }
+  if (passage->channel == dialects::Channel::kToolResult && call == nullptr) return {""};
   if (passage->channel != dialects::Channel::kToolCall) return {};
   std::vector<std::string> names{passage->tool_name()};
-  // A call that is given another name stays in its namespace.
-  if (passage->space) names.push_back(passage->tool.text());
+  // A call that is given another name stays in its namespace, and a built-in one takes no name.
+  if (passage->space || !passage->built_in.empty()) names.push_back(passage->tool.text());
   // OpenCode renames a call that it cannot run.
   if (passage->tool.is("invalid")) names.push_back(passage->input["tool"].text());
   return names;

@@ -104,7 +104,7 @@ class Chat(Dialect):
 
     def _blocks(self, message: Json) -> list[Json]:
         text = text_of(message.get("content"))
-        calls = [_call(each["id"], each[each["type"]]) for each in message.get("tool_calls", [])]
+        calls = [_call(each["id"], each[each["type"]]) for each in message.get("tool_calls") or []]
         return [messages.text(text), *calls] if text else calls
 
     def history(self, body: Json) -> list[Json]:
@@ -138,7 +138,7 @@ class Chat(Dialect):
         for chunk in messages.parse_events(reply.removesuffix(b"data: [DONE]\n\n")):
             for delta in (choice["delta"] for choice in chunk["choices"]):
                 message["content"] += delta.get("content") or ""
-                for part in delta.get("tool_calls", []):
+                for part in delta.get("tool_calls") or []:
                     if part["index"] == len(message["tool_calls"]):
                         message["tool_calls"].append(part)
                         continue

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "dialects/dialect.h"
+
+namespace ecluse::dialects {
+
+// What OpenAI's APIs share. Their requests differ only in the names of their parts, so one reader
+// serves them all, embeddings and moderations too.
+class OpenAi : public Dialect {
+ public:
+  [[nodiscard]] Request label(json::Value body) const final;
+  [[nodiscard]] std::vector<Splice> replace_call(const Passage& passage,
+                                                 const ToolCall& call) const final;
+  [[nodiscard]] std::vector<Splice> mark_result(const Passage& result, bool failed) const final;
+
+  [[nodiscard]] std::string error_body(int status, std::string_view message) const final;
+  // On any other, Codex sends the request six times.
+  [[nodiscard]] int refusal_status() const final { return 400; }
+};
+
+// Chat Completions, and the legacy Completions.
+class OpenAiChat final : public OpenAi {
+ public:
+  [[nodiscard]] std::unique_ptr<ReplyStream> stream(ReplyJudge& judge) const override;
+  Result<std::string> rewrite_reply(std::string_view body, ReplyJudge& judge) const override;
+};
+
+class OpenAiResponses final : public OpenAi {
+ public:
+  [[nodiscard]] std::unique_ptr<ReplyStream> stream(ReplyJudge& judge) const override;
+  Result<std::string> rewrite_reply(std::string_view body, ReplyJudge& judge) const override;
+};
+
+}  // namespace ecluse::dialects
