@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -33,6 +34,14 @@ struct LoadedText {
 
 // In order, and without overlap.
 std::vector<LoadedText> find_loaded_texts(std::string_view previous, std::string_view text);
+
+// The agents that append notes to tool results whatever the model, known by their opening words.
+enum class Agent : std::uint8_t { kOther, kOpenCode, kGeminiCli };
+Agent recognise_agent(const Request& request);
+
+// The part of a string in the definition of `tool` that comes from an MCP server. The agent's own
+// tools are described by its makers.
+Span find_outside_description(Agent agent, std::string_view tool, std::string_view text);
 
 // For older models, Claude Code appends its notes to tool results.
 bool puts_notes_in_results(const Request& request);

@@ -20,14 +20,16 @@ std::string as_patch(Value operation) {
                                                          : "Update";
   std::string patch = fmt::format("*** Begin Patch\n*** {} File: {}\n{}", verb,
                                   operation["path"].text(), operation["diff"].text());
-  if (patch.ends_with('\n')) patch.pop_back();
-  return patch.append(kPatchEnd);
+  // The patch ends in a newline if the diff does.
+  return patch.insert(patch.size() - (patch.ends_with('\n') ? 1 : 0), kPatchEnd);
 }
 
 // The reverse. Text of another shape gives an update that no file fits.
-std::string as_operation(std::string_view patch, Value before) {
+std::string as_operation(std::string_view patch) {
   constexpr std::string_view kStart = "*** Begin Patch\n*** ";
   constexpr std::string_view kFile = " File: ";
+  const bool has_last_newline = patch.ends_with('\n');
+  if (has_last_newline) patch.remove_suffix(1);
   if (!patch.starts_with(kStart) || !patch.ends_with(kPatchEnd) || !contains(patch, kFile)) {
     return fmt::format(R"({{"type":"update_file","path":"ecluse_refused","diff":{}}})",
                        json::quote(patch));
@@ -41,14 +43,14 @@ std::string as_operation(std::string_view patch, Value before) {
     return fmt::format(R"({{"type":"delete_file","path":{}}})", quoted_path);
   }
   std::string_view diff = body.substr(std::min(path_end + 1, body.size()));
-  if (diff.ends_with('\n') && !before["diff"].text().ends_with('\n')) diff.remove_suffix(1);
+  if (diff.ends_with('\n') && !has_last_newline) diff.remove_suffix(1);
   return fmt::format(R"({{"type":"{}_file","path":{},"diff":{}}})",
                      verb.starts_with("Add") ? "create" : "update", quoted_path, json::quote(diff));
 }
 
 // These tools cannot be renamed, so a call that must not run becomes one that only fails.
 std::string built_in_arguments(const OpenAiCall& parts, const ToolCall& call) {
-  if (parts.built_in == kPatch) return as_operation(unwrap_free_text(call.input), parts.action);
+  if (parts.built_in == kPatch) return as_operation(unwrap_free_text(call.input));
   const auto input = json::Document::parse(call.input);
   const Value command = input ? input->root()["command"] : Value();
   if (call.tool != parts.built_in || !command) return R"(["false"])";

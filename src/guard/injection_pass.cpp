@@ -25,7 +25,7 @@ std::string origin_of_result(const Item& item) {
   if (item.call == nullptr) return "tool";
   if (std::string path = item.path(); !path.empty()) return path;
   const json::Value url = item.call->passage->input["url"];
-  return (url.is_string() ? url : item.call->passage->tool).text();
+  return url.is_string() ? url.text() : item.call->passage->tool_name();
 }
 
 }  // namespace
@@ -34,7 +34,9 @@ InjectionPass::InjectionPass(Services& services, const dialects::Request& reques
     : services_(services),
       ask_(std::move(ask)),
       deadline_(std::chrono::steady_clock::now() + services.settings.classifier_budget),
-      notes_in_results_(dialects::puts_notes_in_results(request)) {}
+      agent_(dialects::recognise_agent(request)),
+      notes_in_results_(agent_ != dialects::Agent::kOther ||
+                        dialects::puts_notes_in_results(request)) {}
 
 // All of it is read. A part counts as rules, which may give orders, only if that file exists.
 void InjectionPass::add_note(std::string_view text, Span note, const std::string& origin,
@@ -57,10 +59,10 @@ std::vector<InjectionPass::Part> InjectionPass::parts_of(const Item& item,
   std::vector<Part> parts;
   switch (item.passage->channel) {
     case Channel::kToolDefinition:
-      // The agent's own tools are described by its makers.
-      if (item.passage->tool.contents().starts_with("mcp_") && field.string != item.passage->tool &&
-          field.name) {
-        parts.push_back({{0, text.size()}, Source::kContent, item.passage->tool.text()});
+      if (field.string != item.passage->tool && field.name) {
+        std::string tool = item.passage->tool.text();
+        const Span outside = dialects::find_outside_description(agent_, tool, text);
+        parts.push_back({outside, Source::kContent, std::move(tool)});
       }
       break;
     case Channel::kToolResult: {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "dialects/agent_notes.h"
 #include "guard/ask.h"
 #include "guard/edit.h"
 #include "guard/request_item.h"
@@ -53,6 +54,7 @@ class InjectionPass {
   Services& services_;
   Ask ask_;
   InjectionWatch::Deadline deadline_;
+  dialects::Agent agent_;
   bool notes_in_results_;
   std::optional<Error> blocked_;
   std::vector<Postponed> postponed_;

@@ -205,7 +205,13 @@ Result<> inspect_and_commit(Services& services, std::span<Item* const> items,
 
 void follow_working_folder(Services& services, const Item& item) {
   for (const dialects::Field& field : item.fields) {
-    if (!field.is_text || !contains(field.string.contents(), "Primary working directory")) continue;
+    const std::string_view contents = field.string.contents();
+    // Only Claude Code says so in a tool result.
+    const bool says_so =
+        item.passage->channel == Channel::kToolResult
+            ? contains(contents, "Primary working directory")
+            : contains(contents, "orking directory: ") || contains(contents, "<cwd>");
+    if (!field.is_text || !says_so) continue;
     const std::string text = field.string.text();
     if (const auto folder = dialects::find_working_folder(text)) services.note_folder(*folder);
   }

@@ -37,26 +37,42 @@ std::vector<fs::path> files_named_in_call(json::Value input, const tools::Contex
   Finder finder(context);
   json::for_each_string(input, [&](json::Value string, json::Value name) {
     if (contains(lowercase(name.contents()), "path")) return finder.try_word(string.text());
-    if (!name.is("command") && !name.is("cmd")) return;
+    if (!name.is("command") && !name.is("cmd") && !name.is("input")) return;
     const std::string text = string.text();
     for (std::size_t begin = 0, end = 0; begin < text.size() && !finder.done(); begin = end + 1) {
-      end = std::min(text.find_first_of(" \t\n'\"<>|;&()=", begin), text.size());
+      end = std::min(text.find_first_of(" \t\n'\"<>|;&()=`", begin), text.size());
       finder.try_word(Span{begin, end}.of(text));
     }
   });
   return finder.take();
 }
 
+std::vector<QuotedOutput> quoted_outputs(std::string_view result) {
+  std::vector<QuotedOutput> outputs;
+  if (!result.starts_with('{') && !result.starts_with('[')) return outputs;
+  const auto document = json::Document::parse(result);
+  if (!document) return outputs;
+  json::for_each_string(document->root(), [&](json::Value string, json::Value /*name*/) {
+    if (contains(string.contents(), "\\n"))
+      outputs.push_back({string.span().begin + 1, string.contents()});
+  });
+  return outputs;
+}
+
 std::vector<fs::path> files_with_key_lines(std::string_view output, const tools::Context& context) {
   constexpr std::size_t kShortestKeyLine = 60;
   const auto is_base64 = [](char c) { return is_alnum(c) || c == '+' || c == '/' || c == '='; };
   Finder finder(context);
-  for (const std::string_view line : split(output, '\n')) {
-    if (line.size() > kShortestKeyLine && contains(line, ":") &&
-        std::ranges::search_n(line, kShortestKeyLine, true, {}, is_base64)) {
-      finder.try_word(line.substr(0, line.find(':')));
+  const auto try_lines = [&](std::string_view text) {
+    for (const std::string_view line : split(text, '\n')) {
+      if (line.size() > kShortestKeyLine && contains(line, ":") &&
+          std::ranges::search_n(line, kShortestKeyLine, true, {}, is_base64)) {
+        finder.try_word(line.substr(0, line.find(':')));
+      }
     }
-  }
+  };
+  try_lines(output);
+  for (const QuotedOutput& each : quoted_outputs(output)) try_lines(json::unescape(each.contents));
   return finder.take();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dialects/agent_notes.h"
+#include "guard/named_files.h"
 
 namespace ecluse::guard {
 namespace {
@@ -23,6 +24,23 @@ std::optional<tools::ProtectedUse> unguarded_read(Services& services, const Item
       tools::understand(call.passage->tool_name(), call.passage->input, services.tool_context())
           .action == tools::Action::kRead;
   return reads && call.original() == nullptr ? review(services, call).protected_use : std::nullopt;
+}
+
+// A script may print a command's output as a string in JSON, where it is all one line.
+std::vector<KnownFiles::Quote> find_quotes(KnownFiles& files, std::string_view text) {
+  std::vector<KnownFiles::Quote> quotes = files.find_quotes(text);
+  for (const QuotedOutput& output : quoted_outputs(text)) {
+    std::vector<KnownFiles::Quote> found = files.find_quotes(json::unescape(output.contents));
+    std::vector<Splice> places;
+    places.reserve(found.size());
+    for (const KnownFiles::Quote& quote : found) places.push_back({quote.span});
+    places = json::escape_splices(output.contents, places);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      found[i].span = {output.begin + places[i].span.begin, output.begin + places[i].span.end};
+      quotes.push_back(std::move(found[i]));
+    }
+  }
+  return quotes;
 }
 
 }  // namespace
@@ -50,7 +68,7 @@ std::vector<Withheld> find_protected_content(Services& services, const Item& ite
                      note_for(services.files.classify(*file).value_or("a protected file")),
                      *file});
   }
-  std::vector<KnownFiles::Quote> quotes = services.known_files.find_quotes(text);
+  std::vector<KnownFiles::Quote> quotes = find_quotes(services.known_files, text);
   // A line with no path may be a template's twin, so it counts only in a search of a folder.
   const auto is_bare = [](const KnownFiles::Quote& quote) { return !quote.has_path; };
   if (std::ranges::any_of(quotes, is_bare) &&

@@ -176,7 +176,7 @@ def test_other_routes_are_masked_or_refused(client, provider, secrets):
     for send in (
         lambda: client.embeddings.create(model=MODEL, input=["One", token]),
         lambda: client.moderations.create(input=token),
-        lambda: client.completions.create(model=MODEL, prompt="def f():", suffix=token),
+        lambda: client.post("/completions", body={"prompt": "f(", "suffix": token}, cast_to=dict),
         lambda: client.images.generate(prompt=token),
     ):
         with pytest.raises(openai.NotFoundError):
