@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import median
 
 import gateway_history as history
+from gateway_dialects import ANTHROPIC, DIALECTS, Dialect
 from gateway_peers import MASKING, PEERS, SYSTEM_PATH, Programs, Running
 from gateway_wire import LAST_CHUNK, PATIENCE_SECONDS, STREAM_HEAD, Agent, Provider, chunk
 
@@ -46,14 +47,15 @@ class Route:
     proxy: Running
     agent: Agent
     provider: Provider
+    dialect: Dialect
 
     def turn(
         self, conversation: history.Conversation, body: bytes, reply: list[history.Json]
     ) -> tuple[float, float]:
         """The wall and CPU time of a turn, after checking that the proxy did its job."""
-        self.provider.reply = STREAM_HEAD + chunk(history.reply_events(reply)) + LAST_CHUNK
+        self.provider.reply = STREAM_HEAD + chunk(self.dialect.reply(reply)) + LAST_CHUNK
         cpu, start = self.proxy.cpu_seconds(), time.perf_counter()
-        self.agent.send(body)
+        self.agent.send(self.dialect.path, body)
         self.agent.receive_to_end()
         wall = time.perf_counter() - start
         cpu = self.proxy.settled_cpu_seconds() - cpu
@@ -66,7 +68,7 @@ class Route:
         if arrived.count(b"toolu_") != body.count(b"toolu_") or len(arrived) < 0.9 * len(body):
             raise RuntimeError(f"{self.name} did not pass on the whole history")
         if (
-            self.agent.text() != reply[0]["text"]
+            self.dialect.text(self.agent.events()) != reply[0]["text"]
             or f'"{reply[1]["name"]}"'.encode() not in self.agent.events()
         ):
             raise RuntimeError(f"{self.name} changed the reply: {self.agent.events()!r}")
@@ -77,9 +79,11 @@ class Route:
         words = itertools.cycle(history.PROSE.split())
         pieces = ["".join(f" {next(words)}" for _ in range(3)) for _ in range(count)]
         self.provider.reply = None
-        self.agent.send(history.Conversation(count, 0).request())
+        self.agent.send(
+            self.dialect.path, self.dialect.request(history.Conversation(count, 0).body())
+        )
         upstream = self.provider.unanswered.get(timeout=PATIENCE_SECONDS)
-        upstream.sendall(STREAM_HEAD + chunk(history.opening()))
+        upstream.sendall(STREAM_HEAD + chunk(self.dialect.opening()))
         self.agent.receive()
 
         cpu = self.proxy.settled_cpu_seconds()
@@ -87,16 +91,16 @@ class Route:
         for piece in pieces:
             while self._readable(EVENT_GAP_SECONDS):
                 self.agent.receive()
-            event = chunk(history.delta(0, type="text_delta", text=piece))
+            event = chunk(self.dialect.delta(piece))
             start = time.perf_counter()
             upstream.sendall(event)
             if self._readable(EVENT_PATIENCE_SECONDS):
                 latencies.append(time.perf_counter() - start)
         cpu = self.proxy.settled_cpu_seconds() - cpu
 
-        upstream.sendall(chunk(history.closing(0, "end_turn")) + LAST_CHUNK)
+        upstream.sendall(chunk(self.dialect.closing("".join(pieces), None)) + LAST_CHUNK)
         self.agent.receive_to_end()
-        if self.agent.text() != "".join(pieces):
+        if self.dialect.text(self.agent.events()) != "".join(pieces):
             raise RuntimeError(f"{self.name} changed the streamed text")
         return Stream(median(latencies or [float("inf")]), cpu / count, count - len(latencies))
 
@@ -105,17 +109,19 @@ class Route:
 
 
 @contextmanager
-def fresh_routes(names: list[str], programs: Programs, provider: Provider) -> Iterator[list[Route]]:
+def fresh_routes(
+    names: list[str], programs: Programs, provider: Provider, dialect: Dialect = ANTHROPIC
+) -> Iterator[list[Route]]:
     """New processes, each warmed by one tiny conversation so that lazy start-up is not timed."""
     with ExitStack() as stack:
         routes = []
         for name in names:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             proxy = stack.enter_context(PEERS[name](programs, folder, provider.address))
-            route = Route(name, proxy, Agent(proxy.base_url), provider)
+            route = Route(name, proxy, Agent(proxy.base_url), provider, dialect)
             stack.enter_context(route.agent.connection)
             warm_up = history.Conversation(1, 0)
-            route.turn(warm_up, warm_up.request(), warm_up.next_reply())
+            route.turn(warm_up, dialect.request(warm_up.body()), warm_up.next_reply())
             routes.append(route)
         yield routes
 
@@ -124,7 +130,7 @@ def time_turns(routes: list[Route], size: int, count: int) -> dict[str, Turns]:
     conversation = history.Conversation(size, count)
     turns = {route.name: Turns() for route in routes}
     for number in range(count + 1):
-        body, reply = conversation.request(), conversation.next_reply()
+        body, reply = routes[0].dialect.request(conversation.body()), conversation.next_reply()
         first = number % len(routes)
         for route in routes[first:] + routes[:first]:
             wall, cpu = route.turn(conversation, body, reply)
@@ -209,6 +215,32 @@ def print_targets(turns: dict[str, Turns], streams: dict[str, Stream]) -> None:
     print_table("Targets for ecluse, at 1 MB", ["Target", "Measured", "Result"], rows)
 
 
+def compare_dialects(
+    names: list[str], programs: Programs, provider: Provider, arguments: argparse.Namespace
+) -> None:
+    """LiteLLM is left out: its time in the tables above is the yardstick for all."""
+    rows = []
+    for name in arguments.dialects:
+        with fresh_routes(names, programs, provider, DIALECTS[name]) as routes:
+            turns = time_turns(routes, MEGABYTE, arguments.turns)
+            streams = {route.name: route.stream(arguments.events) for route in routes}
+        own, stream = turns["ecluse"], streams["ecluse"]
+        cpu = median(own.cpu[1:])
+        rows.append(
+            [
+                name,
+                milliseconds(added_wall(turns, "ecluse")),
+                milliseconds(cpu),
+                f"{cpu / median(turns['nginx'].cpu[1:]):.1f} times" if "nginx" in turns else "",
+                f"{own.peak_bytes / MEGABYTE:.0f} MB",
+                milliseconds(stream.latency - streams["direct"].latency),
+                milliseconds(stream.cpu),
+            ]
+        )
+    columns = ["Dialect", "Added", "CPU", "Of nginx's", "Peak resident"]
+    print_table("Each dialect, at 1 MB", [*columns, "Added per event", "CPU per event"], rows)
+
+
 def byte_count(text: str) -> int:
     found = re.fullmatch(r"([1-9]\d*)(KB|MB)", text.upper())
     if not found:
@@ -229,6 +261,9 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument(
         "--peers", nargs="+", choices=PEERS, default=list(PEERS), help="default: all"
+    )
+    parser.add_argument(
+        "--dialects", nargs="*", choices=DIALECTS, default=list(DIALECTS), help="default: all"
     )
     parser.add_argument(
         "--turns", type=int, default=21, help="timed turns at each size (default: 21)"
@@ -288,6 +323,8 @@ def main() -> None:
     print_streams(streams)
     if "ecluse" in names and MEGABYTE in turns:
         print_targets(turns[MEGABYTE], streams)
+        if arguments.dialects:
+            compare_dialects([n for n in names if n != "litellm"], programs, provider, arguments)
 
 
 if __name__ == "__main__":

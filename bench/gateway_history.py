@@ -44,7 +44,7 @@ class Conversation:
         self._add("user", {"type": "text", "text": f"Fix the failing test in parser {size}."})
 
         step_overhead = 450
-        room = size - turns // 2 * (self.result_size + step_overhead) - len(self.request())
+        room = size - turns // 2 * (self.result_size + step_overhead) - len(encode(self.body()))
         while True:
             result_size = self.random.randint(self.result_size // 10, self.result_size * 2)
             self.advance(self.next_reply(), result_size)
@@ -52,10 +52,10 @@ class Conversation:
             if room < self.result_size:
                 break
 
-    def request(self) -> bytes:
+    def body(self) -> Json:
         *earlier, last = self.messages
         last = {**last, "content": [{**block, **CACHED} for block in last["content"]]}
-        return encode({"model": MODEL, "messages": [*earlier, last], **self.preamble})
+        return {"model": MODEL, "messages": [*earlier, last], **self.preamble}
 
     def next_reply(self) -> list[Json]:
         """What the model says next: a sentence and a tool call."""
@@ -114,40 +114,3 @@ class Conversation:
 
     def _word(self, length: int) -> str:
         return "".join(self.random.choices(string.ascii_letters + string.digits, k=length))
-
-
-def event(kind: str, **fields: object) -> bytes:
-    return b"event: %s\ndata: %s\n\n" % (kind.encode(), encode({"type": kind, **fields}))
-
-
-def delta(index: int, **fields: object) -> bytes:
-    return event("content_block_delta", index=index, delta=fields)
-
-
-def opening() -> bytes:
-    """A reply's events up to the start of its text."""
-    usage = {"input_tokens": 1000, "output_tokens": 1}
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": MODEL}
-    return event("message_start", message={**message, "content": [], "usage": usage}) + event(
-        "content_block_start", index=0, content_block={"type": "text", "text": ""}
-    )
-
-
-def closing(index: int, reason: str) -> bytes:
-    return (
-        event("content_block_stop", index=index)
-        + event("message_delta", delta={"stop_reason": reason}, usage={"output_tokens": 50})
-        + event("message_stop")
-    )
-
-
-def reply_events(reply: list[Json]) -> bytes:
-    prose, call = reply
-    return (
-        opening()
-        + delta(0, type="text_delta", text=prose["text"])
-        + event("content_block_stop", index=0)
-        + event("content_block_start", index=1, content_block={**call, "input": {}})
-        + delta(1, type="input_json_delta", partial_json=encode(call["input"]).decode())
-        + closing(1, "tool_use")
-    )

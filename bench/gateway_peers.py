@@ -106,7 +106,8 @@ def ecluse(programs: Programs, folder: Path, upstream: str) -> AbstractContextMa
         found = re.search(r"^ANTHROPIC_BASE_URL=(\S+)\n", output, re.MULTILINE)
         return found[1] if found else None
 
-    variables = {"ANTHROPIC_BASE_URL": f"http://{upstream}"}
+    names = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL")
+    variables = dict.fromkeys(names, f"http://{upstream}")
     return started([str(programs.ecluse), "serve"], folder, variables, find_url)
 
 

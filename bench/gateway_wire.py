@@ -1,8 +1,6 @@
 """Both ends of the wire, on bare sockets so that they add as little time as they can."""
 
-import json
 import queue
-import re
 import socket
 import threading
 from urllib.parse import urlsplit
@@ -69,10 +67,10 @@ class Agent:
         self.connection = without_delay(socket.create_connection(address, PATIENCE_SECONDS))
         self.response = bytearray()
 
-    def send(self, body: bytes) -> None:
+    def send(self, path: str, body: bytes) -> None:
         self.response.clear()
         self.connection.sendall(
-            f"POST {self.url.path}/v1/messages?beta=true HTTP/1.1\r\nHost: {self.url.netloc}\r\n"
+            f"POST {self.url.path}{path} HTTP/1.1\r\nHost: {self.url.netloc}\r\n"
             f"x-api-key: {API_KEY}\r\nanthropic-version: 2023-06-01\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n".encode(),
             socket.MSG_MORE,
@@ -94,9 +92,3 @@ class Agent:
     def events(self) -> bytes:
         # Events hold no CR, so a response splits into lines of chunk sizes and of their content.
         return b"".join(self.response.partition(b"\r\n\r\n")[2].split(b"\r\n")[1::2])
-
-    def text(self) -> str:
-        payloads = (
-            json.loads(data) for data in re.findall(rb"^data: ?(\{.*)", self.events(), re.MULTILINE)
-        )
-        return "".join(payload.get("delta", {}).get("text", "") for payload in payloads)

@@ -68,7 +68,7 @@ class SameEachTime final : public ReplyJudge {
   }
 
   bool depends_on_others(const ToolCall& call) override {
-    return !verdicts_.contains(key_of(call)) && judge_.depends_on_others(call);
+    return told_.insert(key_of(call)).second && judge_.depends_on_others(call);
   }
 
   Result<std::optional<ToolCall>> judge(const ToolCall& call) override {
@@ -86,6 +86,7 @@ class SameEachTime final : public ReplyJudge {
   ReplyJudge& judge_;
   std::map<std::size_t, std::pair<std::string, std::string>> open_;
   std::map<std::string, std::string, std::less<>> texts_;
+  std::set<Key> told_;
   std::map<Key, std::optional<ToolCall>> verdicts_;
   std::size_t kept_bytes_ = 0;
 };
@@ -111,12 +112,14 @@ struct OpenCall {
   std::string escaped_input;  // All that its deltas add up to.
   // What its events say that it is, and that its arguments are. One of each, if they agree.
   std::set<std::string> identities;
+  std::set<std::string> names;
   std::set<std::string> inputs;
   std::string item;   // As it ends.
   std::string place;  // Of its last event.
 
   void note_item(Value noted) {
-    identities.insert(copy_members(noted, {"type", "call_id", "name", "namespace"}));
+    identities.insert(copy_members(noted, {"type", "call_id", "namespace"}));
+    names.insert(noted["name"].text());
   }
 };
 
@@ -127,7 +130,7 @@ Result<> write_call(const OpenCall& open, const ToolCall& written,
   const OpenAiCall parts = OpenAiCall::of_item(document.root()).value_or(OpenAiCall());
   const bool has_deltas = parts.built_in.empty();
   const std::string input = parts.arguments.text();
-  const bool events_agree = has_deltas && open.identities.size() == 1 &&
+  const bool events_agree = has_deltas && open.identities.size() == 1 && open.names.size() == 1 &&
                             json::unescape(open.escaped_input) == input &&
                             open.inputs.size() == open.inputs.count(input);
   if (!instead && events_agree) {
@@ -197,7 +200,8 @@ class Stream final : JudgeHolder, public SseStream {
     const std::string type = data["type"].text();
     if (data["sequence_number"]) sequence_number_ = data["sequence_number"].raw();
     if (type == "error") give_up();
-    if (data["response"].is_object()) return on_response(event, data, type, out);
+    if (data["response"].is_object() && !data["item"] && !data["delta"])
+      return on_response(event, data, type, out);
 
     constexpr std::string_view kPrefix = "response.";
     const std::string_view name =
@@ -299,6 +303,7 @@ class Stream final : JudgeHolder, public SseStream {
     const Value item = data["item"];
     if (name == "output_item.done") return close_call(key, item, event.raw, out);
     if (item) open.note_item(item);
+    if (data["name"]) open.names.insert(data["name"].text());
     if (const Value whole = OpenAiCall::of_named(data).arguments) open.inputs.insert(whole.text());
     open.escaped_input += (item ? OpenAiCall::of_named(item).arguments : data["delta"]).contents();
     return hold(event.raw, open.events);

@@ -2,11 +2,10 @@
 
 #include <gtest/gtest.h>
 
-#include <map>
-
 #include "dialects/agent_notes.h"
 #include "dialects/event_stream.h"
 #include "support/random.h"
+#include "test_judge.h"
 
 namespace ecluse::dialects {
 namespace {
@@ -69,32 +68,6 @@ TEST(Labelling, FramingMakesNoDifference) {
                 R"({"text":"hi","type":"text","cache_control":{"type":"ephemeral","ttl":"1h"}})")));
 }
 
-// Turns o into 0, a word at a time; refuses Read; makes Write wait for the others.
-class TestJudge final : public ReplyJudge {
- public:
-  Result<> prose(std::size_t block, std::string_view piece, bool last, std::string& out) override {
-    std::string& held = held_[block] += piece;
-    const std::size_t released = last ? held.size() : held.rfind(' ') + 1;
-    for (const char c : held.substr(0, released)) out += c == 'o' ? '0' : c;
-    held.erase(0, released);
-    return {};
-  }
-  bool depends_on_others(const ToolCall& call) override {
-    ++calls_;
-    return call.tool == "Write";
-  }
-  Result<std::optional<ToolCall>> judge(const ToolCall& call) override {
-    if (call.tool == "Read") return ToolCall{call.id, "refused", "{}"};
-    if (call.tool == "Write")
-      return ToolCall{call.id, "Write", fmt::format(R"({{"of":{},"was":{}}})", calls_, call.input)};
-    return std::nullopt;
-  }
-
- private:
-  std::map<std::size_t, std::string> held_;
-  int calls_ = 0;
-};
-
 std::string event(std::string_view type, std::string_view rest = "") {
   return write_event(type, fmt::format(R"({{"type":"{}"{}}})", type, rest));
 }
@@ -116,15 +89,6 @@ std::string block_events(int index, std::string_view tool,
     events += event("ping");
   }
   return events + event("content_block_stop", fmt::format(R"(,"index":{})", index));
-}
-
-Result<std::string> filter(const std::vector<std::string_view>& pieces) {
-  TestJudge judge;
-  const auto stream = kDialect.stream(judge);
-  std::string out;
-  for (const std::string_view piece : pieces) ECLUSE_TRY(stream->feed(piece, out));
-  ECLUSE_TRY(stream->finish(out));
-  return out;
 }
 
 // Each block as "|name:content".
@@ -153,11 +117,11 @@ TEST(Streaming, AnyCutGivesTheSameBytes) {
   for (const std::string_view newline : {"\n", "\r\n", "\r"}) {
     std::string reply;
     for (const char c : kReply) reply += c == '\n' ? newline : std::string_view(&c, 1);
-    const std::string whole = filter({reply}).value();
+    const std::string whole = filter(kDialect, {reply}).value();
     EXPECT_EQ(assemble(whole + "\n"), kJudged);
     testing::Random random(1);
     for (std::size_t longest = 1; longest < 100; ++longest) {
-      ASSERT_EQ(filter(random.cut(reply, longest)).value(), whole);
+      ASSERT_EQ(filter(kDialect, random.cut(reply, longest)).value(), whole);
     }
   }
 }
@@ -185,17 +149,17 @@ TEST(Streaming, NoCallLeavesUnjudged) {
   const std::string late_delta =
       event("content_block_delta",
             R"(,"index":0,"delta":{"type":"input_json_delta","partial_json":"x"})");
-  EXPECT_FALSE(filter({call, late_delta, event("message_stop")}));
-  EXPECT_FALSE(filter({"data: {\"type\":\n\n", event("message_stop")}));
-  EXPECT_FALSE(filter({event("message_stop"), call}));
-  EXPECT_FALSE(filter({block_events(0, "Write", {"{}"})}));
+  EXPECT_FALSE(filter(kDialect, {call, late_delta, event("message_stop")}));
+  EXPECT_FALSE(filter(kDialect, {"data: {\"type\":\n\n", event("message_stop")}));
+  EXPECT_FALSE(filter(kDialect, {event("message_stop"), call}));
+  EXPECT_FALSE(filter(kDialect, {block_events(0, "Write", {"{}"})}));
 
   const std::string early =
       event("message_start",
             R"(,"message":{"content":[{"type":"tool_use","id":"c","name":"Read","input":{}}]})");
-  EXPECT_FALSE(contains(filter({early, event("message_stop")}).value(), "Read"));
-  EXPECT_FALSE(
-      contains(filter({block_events(0, "Write", {"{}"}), event("error")}).value(), "Write"));
+  EXPECT_FALSE(contains(filter(kDialect, {early, event("message_stop")}).value(), "Read"));
+  EXPECT_FALSE(contains(
+      filter(kDialect, {block_events(0, "Write", {"{}"}), event("error")}).value(), "Write"));
 }
 
 TEST(AgentNotes, FindsInlinedFiles) {

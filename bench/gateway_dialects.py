@@ -1,0 +1,154 @@
+"""One conversation and its streamed replies, in each wire format."""
+
+import json
+import re
+
+from gateway_history import MODEL, Json, encode
+
+
+def event(kind: str, **fields: object) -> bytes:
+    return b"event: %s\ndata: %s\n\n" % (kind.encode(), encode({"type": kind, **fields}))
+
+
+class Dialect:
+    """Anthropic's, in which the conversation is written. The others override it."""
+
+    path = "/v1/messages?beta=true"  # After the first base URL that `serve` prints.
+
+    def request(self, body: Json) -> bytes:
+        return encode(body)
+
+    def opening(self) -> bytes:
+        """A reply's events up to the start of its text."""
+        usage = {"input_tokens": 1000, "output_tokens": 1}
+        message = {"id": "msg_1", "type": "message", "role": "assistant", "model": MODEL}
+        return event("message_start", message={**message, "content": [], "usage": usage}) + event(
+            "content_block_start", index=0, content_block={"type": "text", "text": ""}
+        )
+
+    def delta(self, text: str) -> bytes:
+        return event("content_block_delta", index=0, delta={"type": "text_delta", "text": text})
+
+    def closing(self, text: str, call: Json | None) -> bytes:
+        """The events after the last delta of `text`."""
+        events = event("content_block_stop", index=0)
+        if call:
+            delta = {"type": "input_json_delta", "partial_json": arguments_of(call)}
+            events += event("content_block_start", index=1, content_block={**call, "input": {}})
+            events += event("content_block_delta", index=1, delta=delta)
+            events += event("content_block_stop", index=1)
+        ending = {"stop_reason": "tool_use" if call else "end_turn"}
+        events += event("message_delta", delta=ending, usage={"output_tokens": 50})
+        return events + event("message_stop")
+
+    def text_in(self, payload: Json) -> str:
+        return str(payload.get("delta", {}).get("text", ""))
+
+    def reply(self, blocks: list[Json]) -> bytes:
+        prose, call = blocks
+        return self.opening() + self.delta(prose["text"]) + self.closing(prose["text"], call)
+
+    def text(self, events: bytes) -> str:
+        payloads = re.findall(rb"^data: ?(\{.*)", events, re.MULTILINE)
+        return "".join(self.text_in(json.loads(payload)) for payload in payloads)
+
+
+def arguments_of(call: Json) -> str:
+    return encode(call["input"]).decode()
+
+
+def function_of(tool: Json) -> Json:
+    schema = tool["input_schema"]
+    return {"name": tool["name"], "description": tool["description"], "parameters": schema}
+
+
+class Chat(Dialect):
+    path = "/openai/v1/chat/completions"
+
+    def _call(self, call: Json) -> Json:
+        function = {"name": call["name"], "arguments": arguments_of(call)}
+        return {"id": call["id"], "type": "function", "function": function}
+
+    def _message(self, role: str, blocks: list[Json]) -> Json:
+        first, *calls = blocks
+        if first["type"] == "tool_result":
+            call_id = first["tool_use_id"]
+            return {"role": "tool", "tool_call_id": call_id, "content": first["content"]}
+        message = {"role": role, "content": first["text"]}
+        return {**message, "tool_calls": list(map(self._call, calls))} if calls else message
+
+    def request(self, body: Json) -> bytes:
+        messages = [self._message(each["role"], each["content"]) for each in body["messages"]]
+        messages.insert(0, self._message("system", body["system"]))
+        tools = [{"type": "function", "function": function_of(tool)} for tool in body["tools"]]
+        return encode({"model": MODEL, "messages": messages, "tools": tools, "stream": True})
+
+    def _chunk(self, delta: Json, reason: str | None = None) -> bytes:
+        head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": MODEL}
+        choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": reason}
+        return b"data: %s\n\n" % encode({**head, "choices": [choice]})
+
+    def opening(self) -> bytes:
+        return self._chunk({"role": "assistant", "content": ""})
+
+    def delta(self, text: str) -> bytes:
+        return self._chunk({"content": text})
+
+    def closing(self, text: str, call: Json | None) -> bytes:
+        events = self._chunk({"tool_calls": [{"index": 0, **self._call(call)}]}) if call else b""
+        return events + self._chunk({}, "tool_calls" if call else "stop") + b"data: [DONE]\n\n"
+
+    def text_in(self, payload: Json) -> str:
+        return str(payload["choices"][0]["delta"].get("content", ""))
+
+
+class Responses(Dialect):
+    path = "/openai/v1/responses"
+
+    def _item(self, role: str, block: Json) -> Json:
+        if block["type"] == "tool_result":
+            call_id = block["tool_use_id"]
+            return {"type": "function_call_output", "call_id": call_id, "output": block["content"]}
+        if block["type"] == "tool_use":
+            named = {"name": block["name"], "arguments": arguments_of(block)}
+            return {"type": "function_call", "id": "fc_1", "call_id": block["id"], **named}
+        kind = "output_text" if role == "assistant" else "input_text"
+        content = [{"type": kind, "text": block["text"]}]
+        return {"type": "message", "id": "msg_1", "role": role, "content": content}
+
+    def request(self, body: Json) -> bytes:
+        messages = [{"role": "developer", "content": body["system"]}, *body["messages"]]
+        items = [self._item(each["role"], block) for each in messages for block in each["content"]]
+        tools = [{"type": "function", **function_of(tool)} for tool in body["tools"]]
+        return encode({"model": MODEL, "input": items, "tools": tools, "stream": True})
+
+    def _event(self, kind: str, index: int, **fields: object) -> bytes:
+        return event(f"response.{kind}", sequence_number=1, output_index=index, **fields)
+
+    def opening(self) -> bytes:
+        message = {"type": "message", "id": "msg_1", "role": "assistant", "content": []}
+        created = event("response.created", response={"id": "resp_1", "output": []})
+        return created + self._event("output_item.added", 0, item=message)
+
+    def delta(self, text: str) -> bytes:
+        return self._event("output_text.delta", 0, item_id="msg_1", content_index=0, delta=text)
+
+    def closing(self, text: str, call: Json | None) -> bytes:
+        output = [self._item("assistant", {"type": "text", "text": text})]
+        events = self._event("output_text.done", 0, text=text)
+        events += self._event("content_part.done", 0, part=output[0]["content"][0])
+        events += self._event("output_item.done", 0, item=output[0])
+        if call:
+            output.append(self._item("assistant", call))
+            events += self._event("output_item.added", 1, item={**output[1], "arguments": ""})
+            events += self._event("function_call_arguments.delta", 1, delta=arguments_of(call))
+            events += self._event("function_call_arguments.done", 1, arguments=arguments_of(call))
+            events += self._event("output_item.done", 1, item=output[1])
+        return events + event("response.completed", response={"id": "resp_1", "output": output})
+
+    def text_in(self, payload: Json) -> str:
+        return str(payload["delta"]) if payload["type"] == "response.output_text.delta" else ""
+
+
+ANTHROPIC = Dialect()
+DIALECTS = {"anthropic": ANTHROPIC, "chat": Chat(), "responses": Responses()}
