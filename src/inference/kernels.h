@@ -3,7 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
-// The encoder's vector code. It is written once, in kernels/, and compiled for each instruction set.
+// The encoder's vector code. It is written once, in kernels/, and compiled for each instruction
+// set.
 namespace ecluse::inference {
 
 enum class Activation : std::uint8_t { kGelu, kGeluTanh, kRelu, kSilu, kTanh };
@@ -29,8 +30,8 @@ struct HeadRows {
 struct HeadAttention {
   std::size_t size;
   std::size_t tokens;
-  std::size_t outputs;  // Only the first tokens' results may be wanted.
-  std::size_t window;   // How far a token sees each way.
+  std::size_t outputs;   // Only the first tokens' results may be wanted.
+  std::size_t window;    // How far a token sees each way.
   const float* queries;  // Scaled so that a score is a power of two.
   const float* keys;
   const float* values;
@@ -62,16 +63,22 @@ struct Kernels {
   bool (*is_finite)(const float* row, std::size_t n);
 
   void (*to_bf16)(const float* row, std::size_t n, char* out);
+  // A rotation, which keeps the products of rows. It shares an outlier among many values, so that
+  // rounding to bytes does not wipe out the rest.
+  void (*spread)(const float* row, std::size_t n, float* out);
   ByteScale (*to_unsigned_bytes)(const float* row, std::size_t n, char* out);
   // Gives the step, and in `sum` the sum of the values that the bytes stand for.
-  float (*to_signed_bytes)(const float* row, std::size_t n, float largest_byte, char* out, float* sum);
+  float (*to_signed_bytes)(const float* row, std::size_t n, float largest_byte, char* out,
+                           float* sum);
   // Turns 32-bit sums of products of those two kinds of bytes into f32, in place.
-  void (*from_products)(float* row, std::size_t n, ByteScale input, const float* steps, const float* sums, const float* bias);
+  void (*from_products)(float* row, std::size_t n, ByteScale input, const float* steps,
+                        const float* sums, const float* bias);
 
   void (*add)(float* row, const float* other, std::size_t n);
   void (*multiply)(float* row, const float* other, std::size_t n);
   float (*dot)(const float* row, const float* other, std::size_t n);
-  void (*normalise)(const float* row, std::size_t n, const float* gain, const float* bias, float epsilon, float* out);
+  void (*normalise)(const float* row, std::size_t n, const float* gain, const float* bias,
+                    float epsilon, float* out);
   // Rotary positions: `turns` holds n / 2 cosines, then as many sines.
   void (*rotate)(float* row, std::size_t n, const float* turns);
   void (*activate)(float* row, std::size_t n, Activation activation);

@@ -38,7 +38,7 @@ class Block {
  private:
   const Kernels* kernels_;
   Buffer<char> in_, scratch_;
-  Buffer<float> out_;
+  Buffer<float> spread_, out_;
   ByteScale scales_[kBlockRows];
 };
 
@@ -51,10 +51,13 @@ struct Layer {
 // A model's weights, ready to run. The embeddings stay in the file.
 struct Network {
   // Errors are about the weights, and do not name their file.
-  static Result<Network> load(Architecture architecture, const Processor& processor, const ModelFiles& files, const Options& options);
+  static Result<Network> load(Architecture architecture, const Processor& processor,
+                              const ModelFiles& files, const Options& options);
 
   // The words that one head of one token takes when packed.
-  [[nodiscard]] std::size_t packed_head() const { return round_up(model.head_size(), kGroup) / attention->values_per_word; }
+  [[nodiscard]] std::size_t packed_head() const {
+    return round_up(model.head_size(), kGroup) / attention->values_per_word;
+  }
   // Distances are packed for this many places each way.
   [[nodiscard]] std::size_t reach() const { return round_up(model.longest_input, kGroup) + kGroup; }
   // Turns a query's product with a key into a power of two.
@@ -71,7 +74,8 @@ struct Network {
   Tensor words;
   std::optional<Tensor> positions;
   std::vector<float> token_type;
-  std::vector<float> local_turns, global_turns;  // For each position, as Kernels::rotate takes them.
+  std::vector<float> local_turns,
+      global_turns;  // For each position, as Kernels::rotate takes them.
   Norm embedding_norm, final_norm, head_norm;
   std::vector<Layer> layers;
   std::optional<Linear> head;

@@ -73,7 +73,7 @@ def test_f32_is_the_default_and_stands_in_for_bf16(models, options):
     assert difference(logits, RECORDED["bert"]) < TOLERANCES["f32"]
 
 
-@pytest.mark.parametrize("isa", ["ALL", "AVX512_CORE", "AVX2", "SSE41"])
+@pytest.mark.parametrize("isa", ["ALL", "AVX512_CORE", "AVX2_VNNI", "AVX2", "SSE41"])
 def test_int8_does_not_saturate(tmp_path, isa):
     """Every product in the second layer's last matrix has the largest bytes on both sides."""
     kind = KINDS["bert"]

@@ -21,7 +21,9 @@ inline void from_bf16(const char* in, size_t n, float* out) {
 }
 
 inline void from_int8(const char* in, size_t n, float* out) {
-  for_each_part(n, [=](Part part) { part.store(out, to_floats(Ints(widen(part.load<Bytes>(in)) << 24) >> 24)); });
+  for_each_part(n, [=](Part part) {
+    part.store(out, to_floats(Ints(widen(part.load<Bytes>(in)) << 24) >> 24));
+  });
 }
 
 inline void from_int4(const char* in, size_t n, float* out) {
@@ -31,7 +33,8 @@ inline void from_int4(const char* in, size_t n, float* out) {
     const Floats high = to_floats((bytes >> 4) - 8);
     const size_t first_count = lesser(2 * part.count, kLanes);
     Part{2 * part.first, first_count}.store(out, zip<0>(low, high, AllLanes()));
-    Part{2 * part.first + first_count, 2 * part.count - first_count}.store(out, zip<1>(low, high, AllLanes()));
+    Part{2 * part.first + first_count, 2 * part.count - first_count}.store(
+        out, zip<1>(low, high, AllLanes()));
   });
 }
 
@@ -55,6 +58,45 @@ inline void to_bf16(const float* row, size_t n, char* out) {
   });
 }
 
+// One stage of the Hadamard transform within a vector, and those that follow it.
+template <size_t kStep = kLanes / 2, size_t... kLane>
+Floats mix_lanes(Floats v, std::index_sequence<kLane...> lanes) {
+  if constexpr (kStep == 0) {
+    return v;
+  } else {
+    const Floats signs = {((kLane & kStep) == 0 ? 1.0F : -1.0F)...};
+    return mix_lanes<kStep / 2>(v * signs + __builtin_shufflevector(v, v, (kLane ^ kStep)...),
+                                lanes);
+  }
+}
+
+inline void spread(const float* row, size_t n, float* out) {
+  constexpr size_t kVectors = 8;
+  constexpr size_t kRun = kVectors * kLanes;
+  // Signs with no pattern, or a row's mean would gather in one value.
+  const Floats signs = ((0x1D2B >> lane_numbers(AllLanes())) & 1) != 0 ? splat(1) : splat(-1);
+  const Floats scale = signs / __builtin_sqrtf(kRun);
+  for (; n >= kRun; n -= kRun, row += kRun, out += kRun) {
+    Floats run[kVectors];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kVectors; ++i)
+      run[i] = mix_lanes(load(row + i * kLanes) * scale, AllLanes());
+#pragma GCC unroll 3
+    for (size_t step = 1; step < kVectors; step *= 2) {
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kVectors; ++i) {
+        if ((i & step) != 0) continue;
+        const Floats other = run[i + step];
+        run[i + step] = run[i] - other;
+        run[i] += other;
+      }
+    }
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kVectors; ++i) store(out + i * kLanes, run[i]);
+  }
+  for_each_part(n, [=](Part part) { part.store(out, part.load(row)); });
+}
+
 inline constexpr float kLeastRange = 1e-20F;  // So that a row of zeros can be divided by its range.
 
 inline ByteScale to_unsigned_bytes(const float* row, size_t n, char* out) {
@@ -69,11 +111,14 @@ inline ByteScale to_unsigned_bytes(const float* row, size_t n, char* out) {
   const float steps_per_unit = 1 / step;
   // Zero stays exact: most of a row can be near it, and would otherwise be rounded all one way.
   const float zero = kRounder - least * steps_per_unit;
-  for_each_part(n, [=](Part part) { part.store(out, low_bytes(Bits(part.load(row) * steps_per_unit + zero))); });
+  for_each_part(n, [=](Part part) {
+    part.store(out, low_bytes(Bits(part.load(row) * steps_per_unit + zero)));
+  });
   return {.least = (kRounder - zero) * step, .step = step};
 }
 
-inline float to_signed_bytes(const float* row, size_t n, float largest_byte, char* out, float* sum) {
+inline float to_signed_bytes(const float* row, size_t n, float largest_byte, char* out,
+                             float* sum) {
   Floats largest = splat(kLeastRange);
   for_each_part(n, [&](Part part) { largest = greater(largest, magnitude(part.load(row))); });
   const float step = most_of(largest) / largest_byte;
@@ -88,9 +133,11 @@ inline float to_signed_bytes(const float* row, size_t n, float largest_byte, cha
   return step;
 }
 
-inline void from_products(float* row, size_t n, ByteScale input, const float* steps, const float* sums, const float* bias) {
+inline void from_products(float* row, size_t n, ByteScale input, const float* steps,
+                          const float* sums, const float* bias) {
   for_each_part(n, [=](Part part) {
-    part.store(row, to_floats(part.load<Ints>(row)) * (part.load(steps) * input.step) + (part.load(sums) * input.least + part.load(bias)));
+    part.store(row, to_floats(part.load<Ints>(row)) * (part.load(steps) * input.step) +
+                        (part.load(sums) * input.least + part.load(bias)));
   });
 }
 
@@ -108,7 +155,8 @@ inline float dot(const float* row, const float* other, size_t n) {
   return sum_of(total);
 }
 
-inline void normalise(const float* row, size_t n, const float* gain, const float* bias, float epsilon, float* out) {
+inline void normalise(const float* row, size_t n, const float* gain, const float* bias,
+                      float epsilon, float* out) {
   const float share = 1 / static_cast<float>(n);
   Floats total{};
   for_each_part(n, [&](Part part) { total += part.load(row); });
@@ -119,7 +167,9 @@ inline void normalise(const float* row, size_t n, const float* gain, const float
     squares += deviation * deviation;
   });
   const float scale = 1 / __builtin_sqrtf(sum_of(squares) * share + epsilon);
-  for_each_part(n, [=](Part part) { part.store(out, (part.load(row) - mean) * scale * part.load(gain) + part.load(bias)); });
+  for_each_part(n, [=](Part part) {
+    part.store(out, (part.load(row) - mean) * scale * part.load(gain) + part.load(bias));
+  });
 }
 
 inline void rotate(float* row, size_t n, const float* turns) {
@@ -136,8 +186,10 @@ inline void rotate(float* row, size_t n, const float* turns) {
 template <bool kRough>
 Floats gelu(Floats x) {
   const Floats size = magnitude(x);
-  const Floats tail = kRough ? polynomial(size, -1.00191487F, -1.13430935F, -0.494397515F, -0.0260057021F)
-                             : polynomial(size, -1.00001411F, -1.15091587F, -0.459759313F, -0.0520119901F, 0.00714977997F, -0.000481682798F);
+  const Floats tail =
+      kRough ? polynomial(size, -1.00191487F, -1.13430935F, -0.494397515F, -0.0260057021F)
+             : polynomial(size, -1.00001411F, -1.15091587F, -0.459759313F, -0.0520119901F,
+                          0.00714977997F, -0.000481682798F);
   return greater(Floats{}, x) - size * power_of_two<kRough>(tail);
 }
 
@@ -155,7 +207,8 @@ void activate(float* row, size_t n, Activation activation) {
     case Activation::kGelu:
       return apply([](Floats x) { return gelu<kRough>(x); });
     case Activation::kGeluTanh:
-      return apply([](Floats x) { return x * sigmoid<kRough>(1.59576912F * (x + 0.044715F * x * x * x)); });
+      return apply(
+          [](Floats x) { return x * sigmoid<kRough>(1.59576912F * (x + 0.044715F * x * x * x)); });
     case Activation::kRelu:
       return apply([](Floats x) { return greater(Floats{}, x); });
     case Activation::kSilu:

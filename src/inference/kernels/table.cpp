@@ -15,6 +15,7 @@ constinit const Kernels ECLUSE_TABLE = {
     .scale_groups = isa::scale_groups,
     .is_finite = isa::is_finite,
     .to_bf16 = isa::to_bf16,
+    .spread = isa::spread,
     .to_unsigned_bytes = isa::to_unsigned_bytes,
     .to_signed_bytes = isa::to_signed_bytes,
     .from_products = isa::from_products,
