@@ -42,8 +42,9 @@ Result<std::string> answer(const Model& model, std::string_view line, bool with_
     return fail("longer than the limit of {} MiB", kLongestLine / kMiB);
   if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
   if (trim(line).empty()) return "";
-  ECLUSE_ASSIGN(const auto document, json::Document::parse(line));
-  const json::Value text = document.root()["text"];
+  const auto document = json::Document::parse(line);
+  if (!document) return fail("not valid JSON: {}", document.error().message);
+  const json::Value text = document->root()["text"];
   if (!text.is_string()) return fail(R"(expected an object whose "text" is a string)");
   const auto ids = truncated_ids(model, text.text());
   ECLUSE_ASSIGN(const std::vector<float> logits, model.logits(ids));

@@ -19,7 +19,8 @@ struct TensorNames {
   std::vector<std::string> query_key_value;
   std::string attention_out, attention_norm, widen, narrow, feed_forward_norm;
   std::string distance_query, distance_key;
-  std::string distances, distance_norm, final_norm, head, head_norm, classifier;  // Outside again.
+  std::string distances, distance_norm, convolution, convolution_norm;  // Outside again.
+  std::string final_norm, head, head_norm, classifier;
 };
 
 // DeBERTa's relative positions.
@@ -35,7 +36,7 @@ struct Distances {
 // What config.json says, in the terms that all the supported families share.
 struct Architecture {
   // Errors do not name the file.
-  static Result<Architecture> parse(std::string_view config);
+  static Result<Architecture> parse(std::string_view text);
 
   [[nodiscard]] std::size_t head_size() const { return hidden / heads; }
 
@@ -51,6 +52,8 @@ struct Architecture {
 
   std::optional<std::size_t> padding_id;  // RoBERTa counts positions from here, skipping padding.
   Distances distances;
+  std::size_t convolution_size = 0;  // DeBERTa-v2 has one beside its first layer.
+  Activation convolution_activation = Activation::kTanh;
   std::vector<bool> local_layers;  // ModernBERT's, with the next three.
   std::size_t local_window = 0;
   float local_theta = 0, global_theta = 0;

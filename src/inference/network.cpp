@@ -37,7 +37,8 @@ double bytes_needed(const Network& network) {
     layer += 16.0 * network.reach() * model.heads * network.packed_head();
   const double turns =
       model.local_layers.empty() ? 0 : 8.0 * model.longest_input * model.head_size();
-  return layer * model.layers + 4 * hidden * (hidden + model.labels.size()) + turns +
+  return layer * model.layers +
+         4 * hidden * (hidden * (1 + model.convolution_size) + model.labels.size()) + turns +
          Pass::bytes_for(network, model.longest_input);
 }
 
@@ -90,16 +91,17 @@ class Loader {
     return made;
   }
 
-  // The named matrices share the outputs, in order.
+  // The named matrices share the outputs, in order. A convolution's has `taps` for each channel.
   Result<Linear> linear(const std::vector<std::string>& names, size_t inputs, size_t outputs,
-                        bool has_bias, Precision precision) {
+                        bool has_bias, Precision precision, size_t taps = 0) {
     Linear made{.precision = precision, .inputs = inputs, .outputs = outputs};
     const size_t row_bytes = inputs * value_size(precision);
     std::vector<float> row(inputs);
+    std::vector<size_t> shape = {outputs / names.size(), inputs};
+    if (taps > 0) shape = {outputs, inputs / taps, taps};
     size_t done = 0;
     for (const std::string& name : names) {
-      ECLUSE_ASSIGN(const Tensor tensor,
-                    tensors_.find(name + ".weight", {outputs / names.size(), inputs}));
+      ECLUSE_ASSIGN(const Tensor tensor, tensors_.find(name + ".weight", shape));
       ECLUSE_ASSIGN(const auto part, bias(name + ".bias", tensor.rows, has_bias));
       made.bias.insert(made.bias.end(), part.begin(), part.end());
       ECLUSE_TRY(unpacked_.reserve(outputs * row_bytes));
@@ -144,6 +146,11 @@ class Loader {
     if (!model_.local_layers.empty()) {
       network_.local_turns = turns_for(model_, model_.local_theta);
       network_.global_turns = turns_for(model_, model_.global_theta);
+    }
+    if (const size_t taps = model_.convolution_size; taps > 0) {
+      ECLUSE_ASSIGN(network_.convolution, linear({names.convolution}, taps * hidden, hidden, true,
+                                                 network_.precision, taps));
+      ECLUSE_ASSIGN(network_.convolution_norm, norm(names.convolution_norm));
     }
     if (!names.distances.empty()) {
       ECLUSE_ASSIGN(distances_,
@@ -294,7 +301,8 @@ float Network::score_scale() const {
 }
 
 size_t Network::widest_row() const {
-  return std::max(3 * model.hidden, (model.gated ? 2 : 1) * model.intermediate);
+  return std::max(std::max<size_t>(3, model.convolution_size) * model.hidden,
+                  (model.gated ? 2 : 1) * model.intermediate);
 }
 
 void Network::normalise(const Norm& norm, const float* row, float* out) const {

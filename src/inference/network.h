@@ -76,9 +76,9 @@ struct Network {
   std::vector<float> token_type;
   std::vector<float> local_turns,
       global_turns;  // For each position, as Kernels::rotate takes them.
-  Norm embedding_norm, final_norm, head_norm;
+  Norm embedding_norm, convolution_norm, final_norm, head_norm;
   std::vector<Layer> layers;
-  std::optional<Linear> head;
+  std::optional<Linear> convolution, head;
   std::vector<float> classifier, classifier_bias;
 };
 

@@ -32,7 +32,7 @@ Pass::Pass(const Network& network)
 
 double Pass::bytes_for(const Network& network, size_t tokens) {
   return 4.0 *
-         static_cast<double>(2 * tokens * network.model.hidden + packed_words(network, tokens) +
+         static_cast<double>(3 * tokens * network.model.hidden + packed_words(network, tokens) +
                              score_floats(network, tokens) + 2 * kBlockRows * network.widest_row());
 }
 
@@ -43,7 +43,8 @@ Result<> Pass::reserve() {
   ECLUSE_TRY(attended_.reserve(room * model_.hidden));
   ECLUSE_TRY(packed_.reserve(packed_words(network_, room)));
   ECLUSE_TRY(scores_.reserve(score_floats(network_, room)));
-  return row_.reserve(model_.hidden);
+  if (network_.convolution) ECLUSE_TRY(convolved_.reserve(room * model_.hidden));
+  return row_.reserve(network_.widest_row());
 }
 
 float* Pass::packed(size_t part, size_t head, size_t token) const {
@@ -75,6 +76,28 @@ Result<> Pass::embed(std::span<const TokenId> ids) {
     if (!network_.token_type.empty())
       kernels_.add(state(token), network_.token_type.data(), model_.hidden);
     network_.normalise(network_.embedding_norm, state(token), state(token));
+  }
+  return {};
+}
+
+Result<> Pass::convolve(size_t first, size_t rows) {
+  const Linear& linear = *network_.convolution;
+  const size_t taps = model_.convolution_size;
+  for (size_t i = 0; i < rows; ++i) {
+    for (size_t tap = 0; tap < taps; ++tap) {
+      const size_t token =
+          first + i + tap - taps / 2;  // Before the first, it wraps to beyond the last.
+      for (size_t channel = 0; channel < model_.hidden; ++channel) {
+        row_.data()[channel * taps + tap] = token < tokens_ ? state(token)[channel] : 0;
+      }
+    }
+    block_.put(linear, i, row_.data());
+  }
+  ECLUSE_TRY(block_.multiply(linear, rows));
+  for (size_t i = 0; i < rows; ++i) {
+    float* const row = block_.take(linear, i);
+    kernels_.activate(row, model_.hidden, model_.convolution_activation);
+    std::copy_n(row, model_.hidden, convolved_.data() + (first + i) * model_.hidden);
   }
   return {};
 }
@@ -193,6 +216,10 @@ Result<std::vector<float>> Pass::run(std::span<const TokenId> ids) {
   tokens_ = ids.size();
   ECLUSE_TRY(reserve());
   ECLUSE_TRY(embed(ids));
+  if (network_.convolution) {
+    ECLUSE_TRY(
+        for_each_block(tokens_, [&](size_t first, size_t rows) { return convolve(first, rows); }));
+  }
   size_t outputs = tokens_;
   for (size_t number = 0; number < model_.layers; ++number) {
     const Layer& layer = network_.layers[number];
@@ -205,6 +232,10 @@ Result<std::vector<float>> Pass::run(std::span<const TokenId> ids) {
     attend(layer, local ? model_.local_window : tokens_, outputs);
     ECLUSE_TRY(for_each_block(
         outputs, [&](size_t first, size_t rows) { return feed_forward(layer, first, rows); }));
+    for (size_t token = 0; number == 0 && network_.convolution && token < outputs; ++token) {
+      add_output_of_half(network_.convolution_norm, token,
+                         convolved_.data() + token * model_.hidden);
+    }
   }
   return classify(outputs);
 }

@@ -19,12 +19,15 @@ class Pass {
  private:
   Result<> reserve();
   Result<> embed(std::span<const TokenId> ids);
+  Result<> convolve(std::size_t first, std::size_t rows);
   Result<> project(const Layer& layer, const float* turns, std::size_t first, std::size_t rows);
   void attend(const Layer& layer, std::size_t window, std::size_t outputs);
   Result<> feed_forward(const Layer& layer, std::size_t first, std::size_t rows);
   Result<std::vector<float>> classify(std::size_t outputs);
 
-  [[nodiscard]] float* state(std::size_t token) const { return states_.data() + token * model_.hidden; }
+  [[nodiscard]] float* state(std::size_t token) const {
+    return states_.data() + token * model_.hidden;
+  }
   // Queries are part 0, keys part 1 and values part 2.
   [[nodiscard]] float* packed(std::size_t part, std::size_t head, std::size_t token = 0) const;
   const float* input_to_half(const Norm& norm, std::size_t token);
@@ -35,7 +38,7 @@ class Pass {
   const Kernels& kernels_;
   std::size_t tokens_ = 0;
   Block block_;
-  Buffer<float> states_, attended_, packed_, scores_, row_;
+  Buffer<float> states_, attended_, convolved_, packed_, scores_, row_;
 };
 
 }  // namespace ecluse::inference

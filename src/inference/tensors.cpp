@@ -73,7 +73,8 @@ Result<> Tensor::read_row(const Kernels& kernels, std::size_t row, float* out) c
   decode(kernels, storage, bytes.data() + bytes.size() / rows * row, columns, out);
   if (groups > 0) {
     std::vector<float> row_scales(groups);
-    decode(kernels, scale_storage, scales.data() + scales.size() / rows * row, groups, row_scales.data());
+    decode(kernels, scale_storage, scales.data() + scales.size() / rows * row, groups,
+           row_scales.data());
     kernels.scale_groups(out, columns, row_scales.data(), groups);
   }
   if (!kernels.is_finite(out, columns)) return fail("{} holds NaN or infinity", name);
@@ -87,7 +88,8 @@ Result<Tensors> Tensors::parse(std::string_view file) {
   file.remove_prefix(sizeof length);
   if (!file.starts_with('{')) return fail("not a safetensors file");
   if (length > kLongestHeader) {
-    return fail("its header claims {} bytes, over the limit of {} MiB", length, kLongestHeader / kMiB);
+    return fail("its header claims {} bytes, over the limit of {} MiB", length,
+                kLongestHeader / kMiB);
   }
   if (length > file.size()) return fail("truncated: it ends inside its header");
   const auto header = json::Document::parse(file.substr(0, length));
@@ -101,16 +103,19 @@ Result<Tensors> Tensors::parse(std::string_view file) {
     const std::string name = printable(key.text().substr(0, 200));
     const auto shape = sizes_of(value["shape"]);
     const auto offsets = sizes_of(value["data_offsets"]);
-    if (!value["dtype"].is_string() || !shape || !offsets || offsets->size() != 2 || offsets->front() > offsets->back()) {
+    if (!value["dtype"].is_string() || !shape || !offsets || offsets->size() != 2 ||
+        offsets->front() > offsets->back()) {
       return fail("the header's entry for {} is damaged", name);
     }
     const Span place{offsets->front(), offsets->back()};
     if (place.end > data.size()) return fail("truncated: {} lies past the end of the file", name);
     const Entry entry{value["dtype"].text(), *shape, place.of(data)};
-    if (const Type* type = type_named(entry.type); type != nullptr && !fills(place.size(), *type, *shape)) {
+    if (const Type* type = type_named(entry.type);
+        type != nullptr && !fills(place.size(), *type, *shape)) {
       return fail("the {} bytes of {} do not match its shape and type", place.size(), name);
     }
-    if (!tensors.entries_.emplace(key.text(), entry).second) return fail("{} is listed twice", name);
+    if (!tensors.entries_.emplace(key.text(), entry).second)
+      return fail("{} is listed twice", name);
     if (place.size() > 0) places.emplace_back(place, name);
   }
 
@@ -133,24 +138,29 @@ Result<Tensor> Tensors::find(const std::string& name, const std::vector<std::siz
   const bool has_scales = scales != entries_.end() && shape.size() == 2;
   const Type* const type = type_named(entry.type);
   if (type == nullptr || type->needs_scales != has_scales) {
-    return fail("{} is of type {}; supported are F32, F16 and BF16, or I8 and U8 with {}_scale", name, printable(entry.type.substr(0, 20)), name);
+    return fail("{} is of type {}; supported are F32, F16 and BF16, or I8 and U8 with {}_scale",
+                name, printable(entry.type.substr(0, 20)), name);
   }
   std::vector<std::size_t> held = entry.shape;
   if (type->storage == Storage::kInt4 && !held.empty()) held.back() *= 2;
   if (held != shape || entry.bytes.empty()) {
-    return fail("{} has shape [{}], but config.json implies [{}]", name, fmt::join(held, ", "), fmt::join(shape, ", "));
+    return fail("{} has shape [{}], but config.json implies [{}]", name, fmt::join(held, ", "),
+                fmt::join(shape, ", "));
   }
   Tensor tensor{.name = name,
-                .rows = shape.size() == 2 ? shape.front() : 1,
-                .columns = shape.back(),
+                .rows = shape.size() > 1 ? shape.front() : 1,
+                .columns = shape.size() > 2 ? shape[1] * shape[2] : shape.back(),
                 .storage = type->storage,
                 .bytes = entry.bytes};
   if (!has_scales) return tensor;
 
   const auto& [scale_type_name, scale_shape, scale_bytes] = scales->second;
   const Type* const scale_type = type_named(scale_type_name);
-  if (scale_type == nullptr || scale_type->needs_scales || scale_shape.size() != 2 || scale_shape[0] != tensor.rows || scale_shape[1] == 0 || tensor.columns % scale_shape[1] != 0) {
-    return fail("{}_scale must hold floats, in {} rows whose length divides {}", name, tensor.rows, tensor.columns);
+  if (scale_type == nullptr || scale_type->needs_scales || scale_shape.size() != 2 ||
+      scale_shape[0] != tensor.rows || scale_shape[1] == 0 ||
+      tensor.columns % scale_shape[1] != 0) {
+    return fail("{}_scale must hold floats, in {} rows whose length divides {}", name, tensor.rows,
+                tensor.columns);
   }
   tensor.groups = scale_shape[1];
   tensor.scale_storage = scale_type->storage;

@@ -135,7 +135,7 @@ def test_old_names_of_norms(models, tmp_path):
 
 
 BAD_LINES = {
-    "not JSON": ("plain words", "line 3: "),
+    "not JSON": ("plain words", "line 3: not valid JSON"),
     "no text": ('{"txt": "a"}', 'line 3: expected an object whose "text" is a string'),
     "too long": ("a" * (17 << 20), "line 3: longer than the limit of 16 MiB"),
 }
@@ -228,7 +228,7 @@ BAD_MODELS: dict[str, list[tuple[Damage, str]]] = {
         (filled(WIDEN, math.nan), f"model.safetensors: {WIDEN} holds NaN"),
         (filled(WORDS, math.inf), f"model.safetensors: {WORDS} holds NaN or infinity"),
         (filled(WORDS, 3e38), "model.safetensors: its weights give logits that are NaN"),
-        (content("config.json", lambda file: file[:50]), "config.json: "),
+        (content("config.json", lambda file: file[:50]), "config.json: not valid JSON"),
         (content("config.json", lambda _: b"[]"), "config.json: it has no model_type"),
         (content("config.json", lambda _: b" " * (5 << 20)), "config.json: larger than the limit"),
         (content("tokenizer.json", lambda file: file[:50]), "tokenizer.json: "),
@@ -261,7 +261,7 @@ BAD_MODELS: dict[str, list[tuple[Damage, str]]] = {
         (settings(mlp_bias=False), "which config.json rules out"),
     ],
     "deberta-v3": [
-        (settings(conv_kernel_size=3), "conv_kernel_size = 3 is not supported"),
+        (settings(conv_kernel_size=3, conv_groups=2), "conv_groups = 2 is not supported"),
         (settings(position_buckets=1), "position_buckets = 1"),
         (settings(max_position_embeddings=10**6), "MiB of memory, over the limit"),
     ],

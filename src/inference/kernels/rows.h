@@ -74,7 +74,7 @@ inline void spread(const float* row, size_t n, float* out) {
   constexpr size_t kVectors = 8;
   constexpr size_t kRun = kVectors * kLanes;
   // Signs with no pattern, or a row's mean would gather in one value.
-  const Floats signs = ((0x1D2B >> lane_numbers(AllLanes())) & 1) != 0 ? splat(1) : splat(-1);
+  const Floats signs = to_floats(((Ints{} + 0x1D2B) >> lane_numbers(AllLanes()) & 1) * 2 - 1);
   const Floats scale = signs / __builtin_sqrtf(kRun);
   for (; n >= kRun; n -= kRun, row += kRun, out += kRun) {
     Floats run[kVectors];

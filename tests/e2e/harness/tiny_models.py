@@ -97,6 +97,9 @@ KINDS = {
     ),
     "modernbert-tokens": Kind(config_of("modernbert", "ModernBertForToken", **MODERN, **ODD_SIZES)),
     "deberta-v3": Kind(config_of("deberta-v2", "DebertaV2ForSequence", **DEBERTA_V3)),
+    "deberta-v2": Kind(
+        config_of("deberta-v2", "DebertaV2ForSequence", conv_kernel_size=3, **DEBERTA_V3)
+    ),
     "deberta-tokens": Kind(
         config_of(
             "deberta-v2",
@@ -157,6 +160,9 @@ def shapes_of(config: dict[str, Any]) -> dict[str, Shape]:
         projections = [f"{name}_proj" for name in projections]
         span = config.get("position_buckets") or config["max_relative_positions"]
         tables["encoder.rel"] = 2 * span
+        if taps := config.get("conv_kernel_size"):
+            add("deberta.encoder.conv.conv", hidden, hidden, taps)
+            add("deberta.encoder.conv.LayerNorm", hidden)
         if "norm_rel_ebd" in config:
             add("deberta.encoder.LayerNorm", hidden)
     for name, rows in tables.items():
