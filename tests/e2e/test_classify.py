@@ -76,13 +76,13 @@ def test_f32_is_the_default_and_stands_in_for_bf16(models, options):
 @pytest.mark.parametrize("isa", ["ALL", "AVX512_CORE", "AVX2_VNNI", "AVX2", "SSE41"])
 def test_int8_does_not_saturate(tmp_path, isa):
     """Every product in the second layer's last matrix has the largest bytes on both sides."""
-    kind = KINDS["bert"]
+    kind = tiny_models.Kind(KINDS["bert"].config | {"intermediate_size": 28})  # Too few to rotate.
     model = tiny_models.write(tmp_path / "model", kind)
     tensors = tiny_models.tensors_of(kind)
     for name, values in {
-        "intermediate.dense.weight": [0.0] * 96 * 64,
-        "intermediate.dense.bias": [3.0] * 96,
-        "output.dense.weight": [(-1) ** row * 0.004 for row in range(64) for _ in range(96)],
+        "intermediate.dense.weight": [0.0] * 28 * 64,
+        "intermediate.dense.bias": [3.0] * 28,
+        "output.dense.weight": [(-1) ** row * 0.015 for row in range(64) for _ in range(28)],
     }.items():
         full_name = f"bert.encoder.layer.1.{name}"
         tensors[full_name] = ("F32", tensors[full_name][1], tiny_models.floats("F32", values))
