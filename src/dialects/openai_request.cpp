@@ -253,12 +253,12 @@ class OpenAiLabeller : Labeller {
   void content(Value value) {
     if (value.is_string()) request_.fields.push_back({value, {}, true});
     for (const Value each : value.elements()) content(each);
+    const bool is_sealed = value.unique("type").is("encrypted_content");
     for (const Member member : value.members()) {
       const Value key = member.key;
       if (key.is("text") || key.is("stdout") || key.is("stderr")) {
         content(member.value);
-      } else if (!key.is("encrypted_content") || !member.value.is_string() ||
-                 !value.unique("type").is("encrypted_content")) {
+      } else if (!is_sealed || !key.is("encrypted_content") || !member.value.is_string()) {
         part_member(member);
       }
     }

@@ -15,9 +15,9 @@ constexpr std::string_view kBearer = "Bearer ";
 
 bool is_credential_header(std::string_view name) {
   const std::string lower = lowercase(name);
-  return std::ranges::any_of(
-      std::array{"auth", "key", "token", "secret", "cookie", "credential", "jwt"},
-      [&](const char* word) { return contains(lower, word); });
+  return std::ranges::any_of(std::array{"auth", "key", "token", "secret", "cookie", "credential",
+                                        "jwt", "attestation", "assertion"},
+                             [&](const char* word) { return contains(lower, word); });
 }
 
 std::optional<Span> find_parameter(std::string_view url, std::string_view name) {

@@ -53,6 +53,9 @@ constexpr Row kEndpoints[] = {
     // A response that was made in the background.
     {"GET", "responses/*", &kResponses, Reply::kJudged},
     {"POST", "responses/*/cancel", &kResponses, Reply::kJudged},
+    {"POST", "images/generations", nullptr, Reply::kAsItIs},
+    {"POST", "audio/speech", nullptr, Reply::kAsItIs},
+    {"POST", "alpha/search", nullptr, Reply::kAsItIs},  // Codex's web search.
     {"GET", "models", nullptr, Reply::kAsItIs},
     {"GET", "models/*", nullptr, Reply::kAsItIs},
 };

@@ -80,7 +80,7 @@ std::vector<InjectionPass::Part> InjectionPass::parts_of(const Item& item,
     case Channel::kPrompt:
     case Channel::kSystem:
       if (!field.is_text) break;
-      for (auto& loaded : dialects::find_loaded_texts(item.naming_text(), text)) {
+      for (auto& loaded : dialects::find_loaded_texts(item.naming_text(field), text)) {
         const Source source = loaded.is_rules ? Source::kRules : source_of(loaded.origin);
         parts.push_back({loaded.span, source, std::move(loaded.origin)});
       }

@@ -163,7 +163,8 @@ class Inspection {
 
   std::vector<Edit> withheld(const Text& text) {
     std::vector<Edit> edits;
-    for (Withheld& part : find_protected_content(services_, *text.item, text.text)) {
+    for (Withheld& part :
+         find_protected_content(services_, *text.item, text.item->fields[text.field], text.text)) {
       edits.push_back({0, part.span, std::move(part.note)});
       notices_.push_back({std::nullopt, text.item->passage->channel, std::move(part.file)});
     }

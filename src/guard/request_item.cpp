@@ -2,9 +2,12 @@
 
 namespace ecluse::guard {
 
-std::string Item::naming_text() const {
+std::string Item::naming_text(const dialects::Field& field) const {
   constexpr std::size_t kLongest = 8192;
-  return previous_text.span().size() <= kLongest ? previous_text.text() : "";
+  const dialects::Field* after = &field;
+  while (after != fields.data() && !(after - 1)->is_text) --after;
+  const json::Value previous = after != fields.data() ? (after - 1)->string : previous_text;
+  return previous.span().size() <= kLongest ? previous.text() : "";
 }
 
 std::vector<std::string> Item::delivered_names() const {

@@ -40,8 +40,8 @@ struct Item {
   }
   // The names under which the agent may have got this call, or the call of a result that is alone.
   [[nodiscard]] std::vector<std::string> delivered_names() const;
-  // The text before this one, if it is short enough to be one that names an inlined file.
-  [[nodiscard]] std::string naming_text() const;
+  // The text before one of its fields, if it is short enough to be one that names an inlined file.
+  [[nodiscard]] std::string naming_text(const dialects::Field& field) const;
   // The file that the call, or the result's call, names. Empty if none.
   [[nodiscard]] std::string path() const;
 };

@@ -46,12 +46,13 @@ std::vector<KnownFiles::Quote> find_quotes(KnownFiles& files, std::string_view t
 }  // namespace
 
 std::vector<Withheld> find_protected_content(Services& services, const Item& item,
-                                             std::string_view text) {
+                                             const dialects::Field& field, std::string_view text) {
   std::vector<Withheld> parts;
   const dialects::Channel channel = item.passage->channel;
   if (channel == dialects::Channel::kReply || channel == dialects::Channel::kToolCall) return parts;
 
-  for (const dialects::InlinedFile& file : dialects::find_inlined_files(item.naming_text(), text)) {
+  for (const dialects::InlinedFile& file :
+       dialects::find_inlined_files(item.naming_text(field), text)) {
     // A tool's own output may look like a heading. The agent's notes come after it.
     if (item.call != nullptr && file.heading < dialects::size_without_notes(text)) continue;
     if (const auto what = services.files.classify(file.path)) {

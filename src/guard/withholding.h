@@ -18,6 +18,6 @@ struct Withheld {
 // The parts of one of the item's texts that show a protected file although no refusable call
 // named it: an inlined file, the lines of a recursive search, a read from before the guard.
 std::vector<Withheld> find_protected_content(Services& services, const Item& item,
-                                             std::string_view text);
+                                             const dialects::Field& field, std::string_view text);
 
 }  // namespace ecluse::guard

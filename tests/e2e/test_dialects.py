@@ -76,6 +76,14 @@ def test_secrets_in_earlier_calls_and_unknown_fields_are_masked(
     assert len(markers(json.dumps(provider.last.json["new"], ensure_ascii=False))) == 2
 
 
+def test_a_protected_file_that_is_inlined_part_by_part_is_withheld(machine, provider, chat):
+    path = machine.write(".env", "LEVEL=verbose\n")
+    call_line = f"Called the Read tool with the following input: {json.dumps({'filePath': path})}"
+    for heading in (call_line, "\nContent from @.env:\n"):
+        chat.say(heading, "1: LEVEL=verbose", "Explain it.")
+        assert "verbose" not in provider.last.text and "Explain it." in provider.last.text
+
+
 def test_what_cannot_be_read_is_refused_with_the_dialects_status(machine, provider, dialect):
     gateway = machine.gateway
     response = gateway.send(b'{"input":', dialect.route(True), prefix=gateway.prefix(dialect))
