@@ -11,6 +11,7 @@ ecluse_module(cli
     injection
     journal
     launch
+    models
     rehearsal
     sandbox
     sarif

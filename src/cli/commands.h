@@ -15,6 +15,7 @@ void declare_git(Parser ecluse);
 void declare_git_ssh(Parser ecluse);
 void declare_log(Parser ecluse);
 void declare_mask(Parser ecluse);
+void declare_models(Parser ecluse);
 void declare_run(Parser ecluse);
 void declare_scan(Parser ecluse);
 void declare_serve(Parser ecluse);

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "config/settings.h"
-#include "injection/built_in.h"
+#include "models/selection.h"
 #include "sarif/log.h"
 #include "scan/allowances.h"
 #include "scan/changes.h"
@@ -108,11 +108,15 @@ Result<int> run(const Options& options) {
   if (!options.baseline.empty()) ECLUSE_TRY(allowances.accept_injections(baseline));
   ECLUSE_ASSIGN(auto detector, secrets::Detector::create(settings.rules));
   scan::Search search{.detector = std::move(detector), .for_secrets = options.only != "injection"};
+  models::ScanModels models(locations, settings, [](const std::string& name) {
+    fmt::print(stderr, "ecluse: measuring the thresholds of {}, at its first use\n",
+               printable(name));
+  });
   if (options.only != "secrets" && !options.history) {
     // A classifier is thousands of times slower than the rest, so by default it reads only rules.
     search.for_injections.emplace([&](injection::Source source) {
       if (source == injection::Source::kRules || options.only == "injection") {
-        return injection::built_in_classifier();
+        return models.choose(source);
       }
       return Result<std::shared_ptr<const injection::Classifier>>();
     });
@@ -127,6 +131,7 @@ Result<int> run(const Options& options) {
   report.sought_injections = search.for_injections.has_value();
   allowances.apply(report);
   report.add({.warnings = settings.warnings});
+  report.add({.errors = models.errors, .warnings = models.notes});
   ECLUSE_TRY(print(report, options.format));
   if (!report.errors.empty()) {
     if (options.write_baseline) return fail("the baseline was not written");

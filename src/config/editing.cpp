@@ -43,6 +43,18 @@ auto* find_node(Table& root, std::span<const std::string> keys) {
   return node;
 }
 
+// The settings have been checked, so what stands where a table belongs is one.
+toml::table& parent_of(toml::table& root, const Keys& keys) {
+  toml::table* table = &root;
+  for (const std::string& key : std::span(keys).first(keys.size() - 1)) {
+    table = table->emplace<toml::table>(key).first->second.as_table();
+  }
+  return *table;
+}
+
+std::string as_toml(const std::string& text) { return json::quote(text); }
+std::string as_toml(const auto& value) { return fmt::to_string(value); }
+
 auto equal_to(std::string_view value) {
   return [value](const toml::node& item) { return item.value<std::string_view>() == value; };
 }
@@ -95,17 +107,45 @@ class Document {
 
   Result<> add(const Keys& keys, std::string_view value) {
     toml::table intended = root_;
-    toml::table* table = &intended;
-    for (const std::string& key : std::span(keys).first(keys.size() - 1)) {
-      table = table->emplace<toml::table>(key).first->second.as_table();
-    }
-    toml::array* grown = table->emplace<toml::array>(keys.back()).first->second.as_array();
+    toml::array* grown =
+        parent_of(intended, keys).emplace<toml::array>(keys.back()).first->second.as_array();
     if (grown == nullptr) return fail("{} is not a list", dotted(keys));
     grown->push_back(value);
     const toml::array* list = list_at(keys);
     const std::string quoted = json::quote(value);
-    return take_first(list != nullptr ? ways_to_extend(*list, quoted) : ways_to_start(keys, quoted),
+    return take_first(
+        list != nullptr ? ways_to_extend(*list, quoted) : ways_to_start(keys, '[' + quoted + ']'),
+        intended, keys);
+  }
+
+  Result<> set(const Keys& keys, const Scalar& value) {
+    toml::table intended = root_;
+    toml::table& parent = parent_of(intended, keys);
+    std::visit([&](const auto& each) { parent.insert_or_assign(keys.back(), each); }, value);
+    if (intended == root_) return {};
+    const std::string written = std::visit([](const auto& each) { return as_toml(each); }, value);
+    const toml::node* old = find_node(root_, keys);
+    return take_first(old != nullptr ? std::vector<Edit>{{{span_of(*old), written}}}
+                                     : ways_to_start(keys, written),
                       intended, keys);
+  }
+
+  // The places, in any section, where the setting is a text that `matches`.
+  [[nodiscard]] std::vector<Keys> places_where(
+      std::string_view setting, const std::function<bool(std::string_view)>& matches) const {
+    std::vector<Keys> found = places(Scope::kEverywhere, setting);
+    if (const toml::table* sections = root_["workspace"].as_table()) {
+      for (const auto& [key, section] : *sections) {
+        Keys keys = found.front();
+        keys.insert(keys.begin(), {"workspace", std::string(key.str())});
+        found.push_back(std::move(keys));
+      }
+    }
+    std::erase_if(found, [&](const Keys& keys) {
+      const toml::node* node = find_node(root_, keys);
+      return node == nullptr || !matches(node->value_or(std::string_view()));
+    });
+    return found;
   }
 
   // Takes out the first such value, which must be there.
@@ -169,10 +209,10 @@ class Document {
   }
 
   [[nodiscard]] std::vector<Edit> ways_to_start(std::span<const std::string> keys,
-                                                const std::string& quoted) const {
+                                                const std::string& written) const {
     const std::size_t parents = keys.size() - 1;
     const auto assignment = [&](std::size_t depth) {
-      return fmt::format("{} = [{}]", dotted(keys.subspan(depth)), quoted);
+      return fmt::format("{} = {}", dotted(keys.subspan(depth)), written);
     };
     const std::string_view line_end = text_.empty() || text_.ends_with('\n') ? "" : newline();
     std::vector<Edit> ways;
@@ -276,6 +316,28 @@ Result<bool> remove_from_list(const Locations& locations, Scope scope, std::stri
   return edit(locations, [&](Document& document) -> Result<> {
     for (const Keys& keys : document.places(scope, setting)) {
       while (document.holds(keys, value)) ECLUSE_TRY(document.remove(keys, value));
+    }
+    return {};
+  });
+}
+
+Result<bool> set_value(const Locations& locations, Scope scope, std::string_view setting,
+                       const Scalar& value) {
+  const auto known = Settings().describe();
+  if (std::ranges::count(known, setting, &Settings::Assignment::name) == 0) {
+    return fail("{} is no setting", setting);
+  }
+  return edit(locations, [&](Document& document) -> Result<> {
+    for (const Keys& keys : document.places(scope, setting)) ECLUSE_TRY(document.set(keys, value));
+    return {};
+  });
+}
+
+Result<bool> blank_where(const Locations& locations, std::string_view setting,
+                         const std::function<bool(std::string_view)>& matches) {
+  return edit(locations, [&](Document& document) -> Result<> {
+    for (const Keys& keys : document.places_where(setting, matches)) {
+      ECLUSE_TRY(document.set(keys, std::string()));
     }
     return {};
   });

@@ -20,6 +20,12 @@ fs::path xdg_folder(const char* variable, const fs::path& otherwise) {
   return (given.is_absolute() ? given : otherwise) / "ecluse";
 }
 
+fs::path models_folder(const fs::path& current, const fs::path& home) {
+  const auto given = environment_variable("ECLUSE_MODELS");
+  if (!given) return xdg_folder("XDG_DATA_HOME", home / ".local/share") / "models";
+  return (current / *given / "").lexically_normal().parent_path();
+}
+
 }  // namespace
 
 std::optional<fs::path> git_root(const fs::path& start) {
@@ -39,7 +45,8 @@ Result<Locations> Locations::discover() {
                    .workspace = git_root(current).value_or(current),
                    .home = home,
                    .settings = xdg_folder("XDG_CONFIG_HOME", home / ".config"),
-                   .state = xdg_folder("XDG_STATE_HOME", home / ".local/state")};
+                   .state = xdg_folder("XDG_STATE_HOME", home / ".local/state"),
+                   .models = models_folder(current, home)};
 }
 
 }  // namespace ecluse::config

@@ -14,6 +14,7 @@ struct Locations {
   fs::path home;
   fs::path settings;  // $XDG_CONFIG_HOME/ecluse
   fs::path state;     // $XDG_STATE_HOME/ecluse
+  fs::path models;    // $ECLUSE_MODELS, else $XDG_DATA_HOME/ecluse/models
 
   static Result<Locations> discover();
 };

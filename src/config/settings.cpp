@@ -123,6 +123,14 @@ constexpr Access<Settings> number{
     }};
 // NOLINTEND(readability-identifier-naming)
 
+Result<> read_precision(Value value, Settings& out) {
+  out.model_precision = lowercase(value.node.value_or(std::string_view()));
+  for (const std::string_view known : {"bf16", "f32", "int8"}) {
+    if (out.model_precision == known) return {};
+  }
+  return value.must_be(R"("bf16", "f32" or "int8")");
+}
+
 // What the repository's file may do with a setting.
 enum class Repository : std::uint8_t { kMayNotSet, kMayTurnOn, kMayAdd, kMayBeStricter };
 using enum Repository;
@@ -145,7 +153,11 @@ constexpr auto kSettings = std::to_array<Key<Settings>>({
     {"injection.action", plain<&Settings::injection_action>, kMayBeStricter},
     {"injection.budget_ms", number<&Settings::classifier_budget, 1, 50'000>},
     {"injection.content", plain<&Settings::detect_in_content>, kMayTurnOn},
+    {"injection.content_model", plain<&Settings::content_model>},
     {"injection.rules", plain<&Settings::detect_in_rules>, kMayTurnOn},
+    {"injection.rules_model", plain<&Settings::rules_model>},
+    {"models.memory_mb", number<&Settings::model_memory_bytes, 1, 1'000'000, kMiB>},
+    {"models.precision", {read_precision, plain<&Settings::model_precision>.show}},
     {"models.threads", number<&Settings::model_threads, 1, 256>},
     {"questions.timeout_seconds", number<&Settings::question_timeout, 1, 86'400>},
     {"sandbox.expose", plain<&Settings::exposed_files>},

@@ -40,6 +40,11 @@ struct Settings {
   InjectionAction injection_action = InjectionAction::kWrap;
   std::chrono::milliseconds classifier_budget{10'000};
   unsigned model_threads = default_model_threads();
+  // A model's name or its folder's path. If empty, the built-in one, and for `scan` any installed.
+  std::string content_model;
+  std::string rules_model;
+  std::size_t model_memory_bytes = 2048 * kMiB;
+  std::string model_precision = "bf16";
   std::chrono::seconds question_timeout{120};
   std::vector<std::string> allowed_hosts;
   std::vector<std::string> allowed_private_hosts;

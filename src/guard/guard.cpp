@@ -13,7 +13,10 @@ Guard::~Guard() = default;
 Result<std::unique_ptr<Guard>> Guard::open(const config::Locations& locations,
                                            const config::Settings& settings,
                                            const Environment& environment,
-                                           journal::Journal::Listener listener) {
+                                           journal::Journal::Listener listener,
+                                           injection::ChooseClassifier classifiers) {
+  if (!classifiers)
+    classifiers = [](injection::Source) { return injection::built_in_classifier(); };
   ECLUSE_ASSIGN(auto masker, secrets::Masker::open(locations.state, settings.rules));
   masker->treat_as_public(locations.workspace);
   masker->learn_environment(environment);
@@ -21,9 +24,9 @@ Result<std::unique_ptr<Guard>> Guard::open(const config::Locations& locations,
   ECLUSE_ASSIGN(auto journal, journal::Journal::open(locations.state,
                                                      masker->redact(locations.workspace.native()),
                                                      std::move(listener)));
-  auto services = std::make_unique<Services>(
-      locations, settings, std::move(masker), std::move(ledger), std::move(journal),
-      [](injection::Source) { return injection::built_in_classifier(); });
+  auto services =
+      std::make_unique<Services>(locations, settings, std::move(masker), std::move(ledger),
+                                 std::move(journal), std::move(classifiers));
   services->refresh();
   return std::unique_ptr<Guard>(new Guard(std::move(services)));
 }

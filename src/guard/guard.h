@@ -11,6 +11,7 @@
 #include "config/settings.h"
 #include "dialects/dialect.h"
 #include "guard/ask.h"
+#include "injection/classifier.h"
 #include "journal/journal.h"
 
 namespace ecluse::guard {
@@ -29,11 +30,13 @@ struct Turn {
 // used by many threads at once.
 class Guard {
  public:
-  // The secrets in `environment` and in the protected files are known from the start.
+  // The secrets in `environment` and in the protected files are known from the start. With
+  // no `classifiers`, it uses the built-in one.
   static Result<std::unique_ptr<Guard>> open(const config::Locations& locations,
                                              const config::Settings& settings,
                                              const Environment& environment,
-                                             journal::Journal::Listener listener);
+                                             journal::Journal::Listener listener,
+                                             injection::ChooseClassifier classifiers = {});
   ~Guard();
 
   // After an error, nothing may be sent. With no dialect, the body is JSON of any shape.

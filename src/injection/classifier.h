@@ -49,16 +49,20 @@ class Classifier {
   [[nodiscard]] Result<Scores> score(std::string_view text, Source source,
                                      const Effort& effort) const;
   [[nodiscard]] const Thresholds& thresholds() const { return thresholds_; }
+  // The two share their model.
+  [[nodiscard]] std::shared_ptr<const Classifier> with(Thresholds thresholds) const {
+    return std::shared_ptr<const Classifier>(new Classifier(model_, benign_, thresholds));
+  }
 
  private:
-  Classifier(std::unique_ptr<inference::Model> model, std::size_t benign, Thresholds thresholds)
+  Classifier(std::shared_ptr<inference::Model> model, std::size_t benign, Thresholds thresholds)
       : model_(std::move(model)), benign_(benign), thresholds_(thresholds) {}
 
   // A score for each token.
   [[nodiscard]] Result<std::vector<float>> score_window(
       std::span<const inference::Token> tokens) const;
 
-  std::unique_ptr<inference::Model> model_;
+  std::shared_ptr<inference::Model> model_;
   std::size_t benign_;  // The label that means no injection.
   Thresholds thresholds_;
 };

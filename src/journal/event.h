@@ -21,6 +21,7 @@ enum class EventType : std::uint8_t {
   kSandbox,    // The sandbox undid or held back a change, or kept work aside.
   kAutoRun,    // A file that tools run by themselves was changed.
   kCommitted,  // A new commit holds a secret.
+  kModel,      // A classifier is being fetched, or became active.
   kError,      // A request failed, or a protection is incomplete.
 };
 

@@ -9,6 +9,7 @@
 #include "guard/guard.h"
 #include "http/client.h"
 #include "launch/agent.h"
+#include "models/selection.h"
 #include "paths/watcher.h"
 #include "sandbox/diagnosis.h"
 #include "sandbox/landlock.h"
@@ -61,6 +62,15 @@ Seen try_state(const config::Locations& locations, const config::Settings& setti
   return locations.state.native();
 }
 
+Seen try_models(const config::Locations& locations, const config::Settings& settings) {
+  const auto activities = models::check_activity(locations, settings);
+  const auto& content = activities.of(injection::Source::kContent);
+  const auto& rules = activities.of(injection::Source::kRules);
+  std::string both = fmt::format("for content, {}. For rules, {}", content.summary, rules.summary);
+  if (content.is_as_set && rules.is_as_set) return both;
+  return fail("{}", both);
+}
+
 Seen try_locking() {
   LockedArena arena;
   arena.store("trial");
@@ -91,7 +101,8 @@ std::vector<Check> try_agents(const config::Locations& locations,
       continue;
     }
     const auto describe = [&](const std::unique_ptr<Agent>& agent) -> Seen {
-      if (profile.uses_bubblewrap && !settings.user_namespaces) ECLUSE_TRY(sandbox::check_landlock());
+      if (profile.uses_bubblewrap && !settings.user_namespaces)
+        ECLUSE_TRY(sandbox::check_landlock());
       const char* key = agent->has("has-key") ? ", and an API key" : "";
       return fmt::format("{}, with settings that can be guarded{}", program->native(),
                          agent->has("login") ? ", and its login" : key);
@@ -114,17 +125,19 @@ std::vector<Check> check_machine(const config::Locations& locations) {
       places.value_or(sandbox::Places{.home = locations.home}), locations, settings);
   const std::vector<Check> agents = try_agents(locations, settings);
   sandbox::secure_own_path(layout, locations.state);
-  std::vector<Check> checks = {{"sandbox", try_sandbox(std::move(layout), settings)},
-          {"settings", loaded.map([&](const auto&) {
-             return (locations.settings / config::kPersonalSettingsFile).native();
-           })},
-          {"state", try_state(locations, settings)},
-          {"workspace", places.and_then(try_watching), false},
-          {"terminal", try_terminal()},
-          {"https",
-           http::Client::create().map([](const auto&) { return std::string("libcurl loads"); })},
-          {"memory", try_locking(), false},
-          {"git", version_of("git", "Install it, or new commits are not scanned"), false}};
+  std::vector<Check> checks = {
+      {"sandbox", try_sandbox(std::move(layout), settings)},
+      {"settings", loaded.map([&](const auto&) {
+         return (locations.settings / config::kPersonalSettingsFile).native();
+       })},
+      {"state", try_state(locations, settings)},
+      {"workspace", places.and_then(try_watching), false},
+      {"terminal", try_terminal()},
+      {"https",
+       http::Client::create().map([](const auto&) { return std::string("libcurl loads"); })},
+      {"models", try_models(locations, settings), false},
+      {"memory", try_locking(), false},
+      {"git", version_of("git", "Install it, or new commits are not scanned"), false}};
   checks.insert(checks.end(), agents.begin(), agents.end());
   return checks;
 }

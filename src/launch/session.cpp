@@ -11,11 +11,21 @@ Result<std::unique_ptr<Session>> Session::start(const config::Locations& locatio
   harden_process();
   auto session = std::make_unique<Session>();
 
-  ECLUSE_ASSIGN(session->guard_, guard::Guard::open(locations, settings, current_environment(),
-                                                    std::move(listener)));
+  models::SessionModels& models = session->models_.emplace(locations, settings);
+  ECLUSE_ASSIGN(session->guard_,
+                guard::Guard::open(locations, settings, current_environment(), std::move(listener),
+                                   [&models](auto source) { return models.choose(source); }));
+  models.start([guard = session->guard_.get()](bool is_failure, const std::string& message) {
+    guard->record(is_failure ? journal::EventType::kError : journal::EventType::kModel, message);
+  });
   for (const std::string& warning : settings.warnings) session->guard_->report(warning);
   ECLUSE_ASSIGN(session->gateway_, gateway::Gateway::start(*session->guard_, settings, options));
   return session;
+}
+
+// The models' threads write to the guard's journal.
+Session::~Session() {
+  if (models_) models_->stop();
 }
 
 }  // namespace ecluse::launch

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "config/locations.h"
 #include "config/settings.h"
 #include "gateway/gateway.h"
 #include "guard/guard.h"
+#include "models/selection.h"
 
 namespace ecluse::launch {
 
@@ -17,11 +19,13 @@ class Session {
                                                 const config::Settings& settings,
                                                 const gateway::Options& options,
                                                 journal::Journal::Listener listener);
+  ~Session();
 
   guard::Guard& guard() { return *guard_; }
   gateway::Gateway& gateway() { return *gateway_; }
 
  private:
+  std::optional<models::SessionModels> models_;
   std::unique_ptr<guard::Guard> guard_;
   std::unique_ptr<gateway::Gateway> gateway_;
 };

@@ -13,6 +13,11 @@ constexpr std::size_t most_lines(EventType type) { return type == EventType::kSa
 }  // namespace
 
 void Summary::add(EventType type, const journal::Entry& entry) {
+  const std::scoped_lock lock(mutex_);
+  if (type == EventType::kModel) {
+    model_line_ = fmt::format("  {}\n", printable(entry.message));
+    return;
+  }
   // A value is told once, where it was first seen.
   const bool masked = type == EventType::kMasked;
   if (!seen_.insert(masked ? entry.marker : entry.marker + entry.message).second) return;
@@ -24,6 +29,7 @@ void Summary::add(EventType type, const journal::Entry& entry) {
 }
 
 std::string Summary::text(std::size_t requests, std::optional<std::size_t> stand_ins) const {
+  const std::scoped_lock lock(mutex_);
   std::string text =
       requests == 0
           ? fmt::format("ecluse: no request to a model came through{}.\n",
@@ -41,6 +47,7 @@ std::string Summary::text(std::size_t requests, std::optional<std::size_t> stand
           "exposed.\n";
     }
   }
+  text += model_line_;
   if (!stand_ins) {
     return text + "  There was no sandbox: the agent's programs had your files and your network.\n";
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -23,6 +24,8 @@ class Summary {
     std::vector<std::string> first_lines;
     std::size_t count = 0;
   };
+  mutable std::mutex mutex_;  // A model's download may outlast the agent.
+  std::string model_line_;    // The latest.
   std::map<journal::EventType, Group> groups_;
   std::set<std::string> seen_;
 };

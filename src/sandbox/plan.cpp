@@ -134,6 +134,14 @@ Result<Places> Places::find(const config::Locations& locations, const config::Se
     }
     places.writable.push_back(path);
   }
+  // An agent that could change a classifier or its thresholds could switch it off.
+  for (const std::string& model :
+       {locations.models.native(), settings.content_model, settings.rules_model}) {
+    if (!model.starts_with('/') && !model.starts_with("~/")) continue;
+    const fs::path folder = places.own.emplace_back(real_path(path_from_setting(model, locations)));
+    const auto holds_it = [&](const fs::path& each) { return is_within(folder, real_path(each)); };
+    if (std::ranges::any_of(places.writable, holds_it)) std::ignore = make_private_folder(folder);
+  }
   for (const fs::path& own : places.own) {
     if (is_within(places.workspace, own)) {
       return fail("the workspace lies in ecluse's own {}. Start in a project's folder",

@@ -31,6 +31,27 @@ struct Change {
   std::string_view before, after;
 };
 
+TEST_F(Editing, SetsAValueAndKeepsTheRest) {
+  const Change cases[] = {
+      {"# mine", "# mine\n\n[injection]\nrules_model = \"n\"\n"},
+      {"[injection] # a\r\n", "[injection] # a\r\nrules_model = \"n\"\r\n"},
+      {"injection.rules_model = '''é'''  # why", "injection.rules_model = \"n\"  # why"},
+      {"injection = { rules_model = 'n' }", "injection = { rules_model = 'n' }"},
+  };
+  for (const auto& [before, after] : cases) {
+    given(before);
+    EXPECT_EQ(
+        set_value(locations, Scope::kEverywhere, "injection.rules_model", std::string("n")).value(),
+        before != after);
+    EXPECT_EQ(text(), after);
+  }
+  given("[models]\nthreads = 0x2 # few\n");
+  EXPECT_TRUE(set_value(locations, Scope::kEverywhere, "models.threads", 12).value());
+  EXPECT_FALSE(set_value(locations, Scope::kEverywhere, "models.threads", true));
+  EXPECT_FALSE(set_value(locations, Scope::kEverywhere, "models.threads.more", 1));
+  EXPECT_EQ(text(), "[models]\nthreads = 12 # few\n");
+}
+
 TEST_F(Editing, AddsInTheFormThatTheFileHas) {
   const Change cases[] = {
       {"", "[egress]\nallow = [\"n\"]\n"},

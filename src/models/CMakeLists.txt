@@ -1,0 +1,6 @@
+pkg_check_modules(catalogue_toml REQUIRED IMPORTED_TARGET tomlplusplus)
+find_library(LIBMD libmd.a REQUIRED)
+ecluse_module(models USES base config http inference injection)
+target_link_libraries(ecluse_models PRIVATE PkgConfig::catalogue_toml ${LIBMD})
+ecluse_embed(models model_catalogue models.toml)
+ecluse_embed(models clean_text clean_text.json)
