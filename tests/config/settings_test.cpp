@@ -86,7 +86,7 @@ TEST(Settings, AnErrorNamesLineAndCauseAndQuotesNothing) {
       {"[gatway]\nmax_body_mb = 1", ":2: unknown setting; did you mean gateway.max_body_mb?"},
       {"max_body_mb = 1", "did you mean gateway.max_body_mb?"},
       {"[[secrets.rules]]\nid = 'plum'", "did you mean secrets.rule?"},
-      {"plumplumplum = 1", ":1: unknown setting; the known ones are egress."},
+      {"plumplumplum = 1", ":1: unknown setting; the known ones are agent."},
       {"git = 'plum'", "git must be a section"},
       {"git.strip_attribution = 'plum'", "must be true or false"},
       {"gateway.max_body_mb = 0", "from 1 to 2047"},
