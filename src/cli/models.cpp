@@ -243,7 +243,7 @@ Result<int> calibrate(const Options& options) {
         here.locations, here.settings, model, source,
         source == Source::kRules ? samples.rules : samples.content, rate, Meter().job());
     if (stop_signal != 0) return 128 + stop_signal;
-    ECLUSE_TRY(counted);
+    if (!counted) return tl::unexpected(counted.error());
     if (*counted < models::fewest_texts(rate)) {
       say("{}: {} keeps its threshold, since {}% takes {} texts and there are {}.",
           models::name_of(source), name, rate, models::fewest_texts(rate), *counted);

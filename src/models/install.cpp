@@ -127,9 +127,9 @@ Result<> fetch(const OfferedFile& offered, const fs::path& path, const Get& get,
   advance(size);
   while (size < offered.size) {
     const std::uint64_t before = size = size_of(path);
-    const Result<> got = get(offered, size, take);
+    Result<> got = get(offered, size, take);
     if (size > before && !job.is_cancelled()) continue;
-    ECLUSE_TRY(got);
+    if (!got) return got;
     if (size < offered.size) return fail("{} ended after {} bytes", offered.name, size);
   }
   if (::fsync(file.get()) != 0) return fail_errno("write", path.native());

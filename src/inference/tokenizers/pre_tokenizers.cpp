@@ -59,7 +59,7 @@ PreTokenizer split_at(Finder find, Matches behavior, bool invert = false) {
 
 // `write(text, word, out)` appends each word's new form.
 template <typename Write>
-PreTokenizer rewrite_words(Write write) {
+PreTokenizer rewrite_words(const Write& write) {
   return [write](TracedText& text, std::vector<Word>& words) {
     TracedText out;
     out.origins.reserve(text.bytes.size() * 3 / 2);

@@ -221,10 +221,11 @@ class Unigram : public WordByWord<Unigram> {
         backward.push_back({best[end].id, {best[end].from, end}});
       }
     }
-    for (auto token = backward.rbegin(); token != backward.rend(); ++token) {
-      if (token->id != unknown_ || pieces_.find(token->span.of(word)) == unknown_ ||
-          !bytes_.spell(word, token->span, tokens)) {
-        tokens.push_back(*token);
+    std::ranges::reverse(backward);
+    for (const Token& token : backward) {
+      if (token.id != unknown_ || pieces_.find(token.span.of(word)) == unknown_ ||
+          !bytes_.spell(word, token.span, tokens)) {
+        tokens.push_back(token);
       }
     }
   }
