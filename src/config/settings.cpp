@@ -168,6 +168,20 @@ constexpr auto kSettings = std::to_array<Key<Settings>>({
     {"scan.allow_fingerprints", plain<&Settings::allowed_fingerprints>, kMayAdd},
     {"scan.allow_paths", plain<&Settings::allowed_paths>, kMayAdd},
     {"secrets.rule", plain<&Settings::rules>, kMayAdd},
+    {"triage.agent", plain<&Settings::triage_agent>},
+    {"triage.agent_arguments", plain<&Settings::triage_agent_arguments>},
+    {"triage.base_url", plain<&Settings::triage_base_url>},
+    {"triage.max_turns", number<&Settings::triage_max_turns, 1, 1000>},
+    {"triage.model", plain<&Settings::triage_model>},
+    {"triage.prompt", plain<&Settings::triage_prompt>},
+    {"triage.schema", plain<&Settings::triage_schema>},
+    {"triage.small_model", plain<&Settings::triage_small_model>},
+    {"triage.timeout_seconds", number<&Settings::triage_timeout, 1, 86'400>},
+    {"triage.tracker_read_tool", plain<&Settings::tracker_read_tool>},
+    {"triage.tracker_url", plain<&Settings::tracker_url>},
+    {"triage.tracker_write_tool", plain<&Settings::tracker_write_tool>},
+    {"triage.vex_author", plain<&Settings::vex_author>, kMayAdd},
+    {"triage.vex_product", plain<&Settings::vex_product>, kMayAdd},
 });
 
 constexpr auto kRuleKeys = std::to_array<Key<SecretRule>>({

@@ -61,6 +61,24 @@ struct Settings {
   std::vector<std::string> allowed_paths;  // Patterns as in .gitignore, from the workspace's root.
   std::vector<std::string> allowed_fingerprints;
 
+  // The prompt and the schema start at the repository, unless absolute or at ~/. If empty, those
+  // that `triage init` writes, else the built-in ones.
+  std::string triage_prompt;
+  std::string triage_schema;
+  std::string triage_agent = "claude";
+  std::vector<std::string> triage_agent_arguments;
+  // ANTHROPIC_BASE_URL, ANTHROPIC_MODEL and ANTHROPIC_DEFAULT_HAIKU_MODEL come before these.
+  std::string triage_base_url;
+  std::string triage_model;
+  std::string triage_small_model;
+  std::chrono::seconds triage_timeout{900};
+  unsigned triage_max_turns = 60;
+  std::string tracker_url;
+  std::string tracker_read_tool = "get_report";
+  std::string tracker_write_tool = "submit_triage";
+  std::string vex_author;
+  std::string vex_product;
+
   struct Assignment {
     std::string_view name;
     std::string value;  // As TOML.

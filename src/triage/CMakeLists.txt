@@ -1,0 +1,1 @@
+ecluse_module(triage USES base config)
