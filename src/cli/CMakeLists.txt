@@ -10,6 +10,7 @@ ecluse_module(cli
     inference
     injection
     journal
+    keychain
     launch
     models
     rehearsal

@@ -20,6 +20,7 @@ int main(int argc, char** argv) {
     declare_log(ecluse);
     declare_models(ecluse);
     declare_classify(ecluse);
+    declare_keys(ecluse);
     declare_doctor(ecluse);
     declare_config(ecluse);
     declare_trust(ecluse);

@@ -156,6 +156,7 @@ constexpr auto kSettings = std::to_array<Key<Settings>>({
     {"injection.content_model", plain<&Settings::content_model>},
     {"injection.rules", plain<&Settings::detect_in_rules>, kMayTurnOn},
     {"injection.rules_model", plain<&Settings::rules_model>},
+    {"keys.helper", plain<&Settings::key_helper>},
     {"models.memory_mb", number<&Settings::model_memory_bytes, 1, 1'000'000, kMiB>},
     {"models.precision", {read_precision, plain<&Settings::model_precision>.show}},
     {"models.threads", number<&Settings::model_threads, 1, 256>},

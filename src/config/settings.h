@@ -45,6 +45,7 @@ struct Settings {
   std::string rules_model;
   std::size_t model_memory_bytes = 2048 * kMiB;
   std::string model_precision = "bf16";
+  std::string key_helper = "auto";  // As git's credential.helper. If empty, Secret Service.
   std::chrono::seconds question_timeout{120};
   std::vector<std::string> allowed_hosts;
   std::vector<std::string> allowed_private_hosts;
