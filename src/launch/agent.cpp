@@ -14,8 +14,11 @@ constexpr std::string_view kFileKey = "key in a file ";
 
 std::unique_ptr<Agent> make_agent(Agent::Setup setup) {
   const std::map<std::string_view, std::unique_ptr<Agent> (*)(Agent::Setup)> makers = {
-      {"claude", make_claude_code}, {"codex", make_codex},       {"gemini", make_gemini_cli},
-      {"grok", make_grok},          {"opencode", make_opencode}};
+      {"claude", make_claude_code},
+      {"codex", make_codex},
+      {"gemini", make_gemini_cli},
+      {"grok", make_grok},
+      {"opencode", make_opencode}};
   const auto maker = makers.find(setup.profile.name);
   return maker != makers.end() ? maker->second(std::move(setup))
                                : std::make_unique<Agent>(std::move(setup));
@@ -79,7 +82,8 @@ Result<> Agent::prepare() {
   own_variables_ = current_environment();
   for (const std::string& word : std::span(setup_.command).first(setup_.program)) {
     const std::size_t equals = word.find('=');
-    if (equals != std::string::npos) own_variables_[word.substr(0, equals)] = word.substr(equals + 1);
+    if (equals != std::string::npos)
+      own_variables_[word.substr(0, equals)] = word.substr(equals + 1);
   }
   if (setup_.is_sandboxed) facts_.insert("sandbox");
   if (setup_.settings.user_namespaces) facts_.insert("user-namespaces");
@@ -145,9 +149,9 @@ Result<> Agent::choose_login_or_key() {
     withheld_.insert(name);
   }
   if (wish == config::Auth::kAuto && !keys.empty()) {
-    notes_.push_back(fmt::format(
-        "{} used your login, so it did not get {}. `--auth key` uses the key instead.",
-        profile().title, fmt::join(keys, " or ")));
+    notes_.push_back(
+        fmt::format("{} used your login, so it did not get {}. `--auth key` uses the key instead.",
+                    profile().title, fmt::join(keys, " or ")));
   }
   return {};
 }
@@ -172,6 +176,7 @@ Result<> Agent::apply(const Case& given) {
   append(inspected_.guarded, given.guarded);
   append(inspected_.logins, given.logins);
   append(unmentioned_, given.unmentioned);
+  if (!given.tried_at_start.empty()) tried_at_start_ = given.tried_at_start;
   return {};
 }
 

@@ -57,6 +57,7 @@ class Agent {
   [[nodiscard]] const std::vector<gateway::Route>& routes() const { return routes_; }
   [[nodiscard]] const egress::InspectedRoutes& inspected() const { return inspected_; }
   [[nodiscard]] const Names& unmentioned_hosts() const { return unmentioned_; }
+  [[nodiscard]] const std::string& host_tried_at_start() const { return tried_at_start_; }
   // Sentences for the person.
   [[nodiscard]] const Names& notes() const { return notes_; }
 
@@ -112,6 +113,7 @@ class Agent {
   Setup setup_;
   egress::InspectedRoutes inspected_;
   Names unmentioned_;
+  std::string tried_at_start_;
   std::set<std::string, std::less<>> withheld_;
 };
 

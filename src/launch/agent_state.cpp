@@ -120,7 +120,8 @@ Json changes_between(const Json& before, const Json& after) {
 
 // Where the person has since changed the same thing outside, theirs stands.
 void apply_changes(const Json& changes, Json& value) {
-  if (changes.is_array() && changes.size() == 2 && nlohmann::json(value) == nlohmann::json(changes[0]))
+  if (changes.is_array() && changes.size() == 2 &&
+      nlohmann::json(value) == nlohmann::json(changes[0]))
     value = changes[1];
   if (!changes.is_object() || !(value.is_object() || value.is_null())) return;
   for (const auto& item : changes.items()) {
@@ -148,6 +149,16 @@ void add_link_targets(const std::string& folder, int levels, sandbox::Layout& la
   paths::list_folder(folder, [&](const std::string& path, paths::EntryType type) {
     if (type == paths::EntryType::kLink) layout.add_readable(path);
     if (type == paths::EntryType::kFolder && levels > 1) add_link_targets(path, levels - 1, layout);
+    return true;
+  });
+}
+
+void find_matches(const fs::path& folder, std::string_view pattern, std::vector<fs::path>& found) {
+  const std::string step(pattern.substr(0, pattern.find('/')));
+  paths::list_folder(folder, [&](const std::string& path, paths::EntryType) {
+    if (::fnmatch(step.c_str(), fs::path(path).filename().c_str(), 0) != 0) return true;
+    if (step == pattern) found.emplace_back(path);
+    if (step != pattern) find_matches(path, pattern.substr(step.size() + 1), found);
     return true;
   });
 }
@@ -186,10 +197,8 @@ std::vector<fs::path> AgentState::paths_in(const Folder& folder, const Names& na
   const fs::path real = real_folder(folder);
   std::vector<fs::path> found;
   for (const std::string& name : names) {
-    if (name.starts_with('*')) {
-      for (fs::path& entry : sandbox::Tree::of_this_process().list(real)) {
-        if (::fnmatch(name.c_str(), entry.filename().c_str(), 0) == 0) found.push_back(entry);
-      }
+    if (contains(name, "*")) {
+      find_matches(real, name, found);
     } else if (const fs::path path = expand_path(name, real, places_.home); !path.empty()) {
       found.push_back(sandbox::real_path(path.parent_path()) / path.filename());
     }
@@ -201,9 +210,7 @@ void AgentState::add_to(sandbox::Layout& layout) const {
   const fs::path kept = places_.records / "agents" / agent_.profile().name;
   for (const Folder& folder : agent_.profile().folders) {
     const fs::path real = real_folder(folder);
-    const bool is_shown_whole = std::ranges::count(folder.readable, ".") > 0;
-    if (is_shown_whole) std::ignore = make_private_folder(real);
-    if (!is_shown_whole && !sandbox::is_within(real, places_.home)) layout.add_scratch(real);
+    if (!sandbox::is_within(real, places_.home)) layout.add_scratch(real);
     layout.add_links_to(expand_path(folder.path, "/", places_.home));
     for (const fs::path& path : paths_in(folder, folder.readable)) {
       layout.add_readable(path);
@@ -267,6 +274,12 @@ Result<> AgentState::provide(sandbox::Sandbox& sandbox, const sandbox::IsSecret&
     for (const fs::path& file : paths_in(folder, folder.logins)) {
       if (!given.contains(file)) logins_.push_back({file, folder.renewed, "", ""});
     }
+    for (const fs::path& file : paths_in(folder, folder.hidden)) {
+      const fs::path real = sandbox::real_path(file);
+      if (sandbox.layout().shows(real) && sandbox.files().stamp(real))
+        ECLUSE_TRY(sandbox.hide(real));
+    }
+    if (folder.frozen) ECLUSE_TRY(sandbox.seal(real_folder(folder)));
   }
   return exchange_logins(sandbox);
 }

@@ -91,6 +91,27 @@ class OpenCode final : public Agent {
     return url.ends_with(version) ? url : url + version;
   }
 
+  // One that cannot be read, or whose names come from variables, could move any provider.
+  void read_project_settings() {
+    for (fs::path folder = locations().current;; folder = folder.parent_path()) {
+      for (const char* name : {"opencode.json", "opencode.jsonc", ".opencode/opencode.json",
+                               ".opencode/opencode.jsonc"}) {
+        const auto project = Document::read(folder / name);
+        is_project_plain_ = is_project_plain_ && project;
+        if (!project) continue;
+        json::for_each_string(project->root(), [&](json::Value string, json::Value key) {
+          is_project_plain_ = is_project_plain_ && (key || !contains(string.text(), "{"));
+        });
+        for (const auto [id, provider] : project->at("provider").members()) {
+          json::for_each_string(provider, [&, moved = id](json::Value, json::Value key) {
+            if (key.is("baseURL") || key.is("api")) moved_by_project_[moved.text()] = folder / name;
+          });
+        }
+      }
+      if (folder == locations().workspace || !folder.has_relative_path()) return;
+    }
+  }
+
   // Nothing, once it has a route.
   std::string why_not_guarded(const std::string& id) {
     const json::Value extra = profile().extra;
@@ -105,7 +126,10 @@ class OpenCode final : public Agent {
     check(own(id)["npm"]);
     for (const json::Member model : own(id)["models"].members()) check(model.value["provider"]["npm"]);
     if (!is_readable) return "ecluse cannot read its format";
-    if (has_login && id == "openai") return "";
+    if (has_login && id == "openai") {
+      equipment_.settings.set({"provider", id, "options", "baseURL"}, known(id)["upstream"].raw());
+      return "";
+    }
 
     std::string route = "opencode";
     if (const std::string upstream = upstream_of(id); !upstream.empty()) {
@@ -115,6 +139,8 @@ class OpenCode final : public Agent {
                               json::quote(fmt::format("{{url:{}}}", route)));
     } else if (!is_inspected) {
       return "ecluse does not know its address: set its options.baseURL in your own opencode.json";
+    } else if (!is_project_plain_ || moved_by_project_.contains(id)) {
+      return "this repository's settings could send it elsewhere";
     }
     if (const std::string token = hold(route, key_of(id)); !token.empty() && !has_login) {
       equipment_.settings.set({"provider", id, "options", "apiKey"}, json::quote(token));
@@ -153,6 +179,7 @@ class OpenCode final : public Agent {
     const Names models = find_options({"-m", "--model"});
     const std::string model = models.empty() ? own_settings_.at("model").text() : models.back();
     const std::string chosen = model.substr(0, model.find('/'));
+    read_project_settings();
     std::set<std::string> ids = find_providers();
     if (contains(model, "/") && !known(chosen)) ids.insert(chosen);
     Names enabled;
@@ -166,15 +193,11 @@ class OpenCode final : public Agent {
         notes_.push_back(fmt::format("OpenCode's provider {} was left out: {}.", id, why));
       }
     }
-    for (const char* name : {"opencode.json", "opencode.jsonc"}) {
-      const Document project = Document::read(locations().workspace / name).value_or(Document());
-      for (const auto [id, value] : project.at("provider").members()) {
-        if (ids.contains(id.text()) && !value["options"]["baseURL"]) continue;
-        notes_.push_back(fmt::format(
-            "A repository cannot choose where OpenCode's provider {} is. Copy it from {} into your "
-            "own settings, if you trust it.",
-            id.text(), name));
-      }
+    for (const auto& [id, file] : moved_by_project_) {
+      notes_.push_back(fmt::format(
+          "A repository cannot say where OpenCode's provider {} is. If you trust {}, copy that "
+          "provider into your own settings.",
+          id, file));
     }
     equipment_.settings.set({"enabled_providers"}, fmt::format("[{}]", fmt::join(enabled, ",")));
     return {};
@@ -192,6 +215,8 @@ class OpenCode final : public Agent {
     return {};
   }
 
+  Environment moved_by_project_;  // Providers, and the files that give each an address.
+  bool is_project_plain_ = true;
   Document given_;
   Document stored_;  // Its logins and keys.
 };

@@ -25,6 +25,7 @@ class Reader {
 
   json::Value value(std::string_view name) { return table_[*taken_.insert(name).first]; }
   std::string text(std::string_view name) { return value(name).text(); }
+  bool flag(std::string_view name) { return value(name).raw() == "true"; }
   Names names(std::string_view name) { return strings_in(value(name)); }
   Environment pairs(std::string_view name) {
     Environment found;
@@ -49,8 +50,9 @@ class Reader {
 };
 
 Folder read_folder(Reader& in) {
-  return {in.text("path"),      in.names("copies"), in.names("logins"), in.names("renewed"),
-          in.names("readable"), in.names("kept"),   in.names("cached")};
+  return {in.text("path"),     in.names("copies"),   in.names("logins"),
+          in.names("renewed"), in.names("readable"), in.names("hidden"),
+          in.names("kept"),    in.names("cached"),   in.flag("frozen")};
 }
 
 Sign read_sign(Reader& in) {
@@ -64,12 +66,12 @@ ProfileRoute read_route(Reader& in) {
 }
 
 Case read_case(Reader& in) {
-  return {in.names("when"),       in.text("refuse"),
-          in.text("note"),        in.each(in.value("routes"), read_route),
-          in.pairs("variables"),  in.pairs("defaults"),
-          in.value("settings"),   in.pairs("files"),
-          in.names("guarded"),    in.names("logins"),
-          in.names("unmentioned")};
+  return {in.names("when"),        in.text("refuse"),
+          in.text("note"),         in.each(in.value("routes"), read_route),
+          in.pairs("variables"),   in.pairs("defaults"),
+          in.value("settings"),    in.pairs("files"),
+          in.names("guarded"),     in.names("logins"),
+          in.names("unmentioned"), in.text("tried_at_start")};
 }
 
 // The build joins the files, each after a form feed and a line with its name.
@@ -99,7 +101,7 @@ Result<Profile> Profile::parse(std::string name, std::string_view toml) {
     profile.keys = in.names("keys");
     profile.login_variables = in.names("login_variables");
     profile.sealed = in.names("sealed");
-    profile.uses_bubblewrap = in.value("uses_bubblewrap").raw() == "true";
+    profile.uses_bubblewrap = in.flag("uses_bubblewrap");
     profile.folders = in.each(in.value("folder"), read_folder);
     for (const auto [fact, signs] : in.value("facts").members()) {
       profile.facts[fact.text()] = in.each(signs, read_sign);

@@ -14,15 +14,17 @@ namespace ecluse::launch {
 using Names = std::vector<std::string>;
 
 // Where the agent keeps its files. Inside the sandbox it is empty but for what is named here.
-// A path may start with ~ or ${VARIABLE:-fallback}, and a file's name may be a shell pattern.
+// A path may start with ~ or ${VARIABLE:-fallback}, and may be a shell pattern.
 struct Folder {
   std::string path;
   Names copies;    // Settings, less their secrets. Changes last for sandboxed runs here alone.
   Names logins;    // They are exchanged with the real ones while the agent runs.
   Names renewed;   // The members of a login that may change from inside. With none, all may.
   Names readable;  // What the agent would obey or run outside.
+  Names hidden;    // Credentials that lie among that.
   Names kept;      // The workspace's own, among ecluse's state. A folder's name ends in a slash.
   Names cached;    // Such folders among the workspace's caches.
+  bool frozen = false;  // Nothing can be written there.
 };
 
 // Something that may be true of how the person has set the agent up.
@@ -59,6 +61,8 @@ struct Case {
   Names guarded;         // As in egress::InspectedRoutes.
   Names logins;
   Names unmentioned;  // It does without these hosts, so a refusal there is only logged.
+  // It does without this one too, but programs may need it. Only its first use asks nothing.
+  std::string tried_at_start;
 };
 
 struct Profile {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <functional>
 
 #include "approval/desk.h"
@@ -21,6 +22,7 @@ namespace {
 
 // A signal takes effect once its process is scheduled.
 constexpr std::chrono::milliseconds kTimeToStop(50);
+constexpr std::chrono::seconds kLongestStart(10);
 
 // On the sandbox's own loopback, where nothing else is yet.
 constexpr std::uint16_t kGatewayPort = egress::kProxyPort - 1;
@@ -63,13 +65,45 @@ Result<std::string> name_to_expose(const fs::path& given, const config::Location
               real.native());
 }
 
+bool names_host(std::string_view sentence, std::string_view host) {
+  return contains(sentence, fmt::format(" {}:443", host)) ||
+         contains(sentence, fmt::format(" {}/", host));
+}
+
+// Keeps from the person the one question that an agent would raise at each start.
+class QuietStart final : public approval::Asker {
+ public:
+  QuietStart(approval::Asker& person, std::string host) : person_(person), host_(std::move(host)) {}
+
+  approval::Answer ask(const approval::Question& question,
+                       const std::function<bool()>& still_wanted) override {
+    if (!is_start(question.title.text()) || was_asked_.exchange(true)) {
+      return person_.ask(question, still_wanted);
+    }
+    return approval::Answer::kNobody;
+  }
+
+  // Whether this is the refusal that followed.
+  bool caused(std::string_view refusal) { return is_start(refusal) && !was_told_.exchange(true); }
+
+ private:
+  [[nodiscard]] bool is_start(std::string_view sentence) const {
+    return !host_.empty() && names_host(sentence, host_) &&
+           std::chrono::steady_clock::now() < until_;
+  }
+
+  approval::Asker& person_;
+  std::string host_;
+  std::chrono::steady_clock::time_point until_ = std::chrono::steady_clock::now() + kLongestStart;
+  std::atomic<bool> was_asked_ = false;
+  std::atomic<bool> was_told_ = false;
+};
+
 // One run. Each member outlives those below it, which use it.
 class Run {
  public:
   Run(const Request& request, const config::Locations& locations, config::Settings settings)
-      : request_(request),
-        locations_(locations),
-        settings_(std::move(settings)) {}
+      : request_(request), locations_(locations), settings_(std::move(settings)) {}
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   ~Run() {
@@ -82,6 +116,7 @@ class Run {
                                            !request_.without_sandbox));
     ECLUSE_ASSIGN(relay_, terminal::Relay::open());
     desk_ = std::make_unique<approval::Desk>(locations_, settings_.question_timeout, relay_.get());
+    quiet_start_.emplace(*desk_, relay_ ? agent_->host_tried_at_start() : "");
     sandbox::Agent process{.folder = locations_.current,
                            .terminal = relay_ ? relay_->agent_terminal() : -1};
     // These start processes, which must not inherit the secrets that the session reads.
@@ -115,7 +150,8 @@ class Run {
     const std::size_t requests = session_->gateway().forwarded();
     session_.reset();
     std::string summary = summary_.text(requests, stand_ins);
-    for (const std::string& note : agent_->notes()) summary += fmt::format("  {}\n", printable(note));
+    for (const std::string& note : agent_->notes())
+      summary += fmt::format("  {}\n", printable(note));
     return {wait_status, summary};
   }
 
@@ -152,12 +188,10 @@ class Run {
   }
 
   void summarise(journal::EventType type, const journal::Entry& entry) {
-    const auto is_named = [&](const std::string& host) {
-      return contains(entry.message, fmt::format(" {}:443 ", host)) ||
-             contains(entry.message, fmt::format(" {}/", host));
-    };
+    const auto is_named = std::bind_front(names_host, entry.message);
     if (type == journal::EventType::kBlocked &&
-        std::ranges::any_of(agent_->unmentioned_hosts(), is_named)) {
+        (std::ranges::any_of(agent_->unmentioned_hosts(), is_named) ||
+         quiet_start_->caused(entry.message))) {
       return;
     }
     summary_.add(type, entry);
@@ -186,8 +220,8 @@ class Run {
     const egress::Options options{.upstreams = session_->gateway().upstreams(),
                                   .published = request_.published_ports,
                                   .attended = relay_ && relay_->can_prompt()};
-    ECLUSE_ASSIGN(egress_, egress::Egress::start(locations_, settings_, session_->guard(), *desk_,
-                                                 confinement_->sandbox(), options));
+    ECLUSE_ASSIGN(egress_, egress::Egress::start(locations_, settings_, session_->guard(),
+                                                 *quiet_start_, confinement_->sandbox(), options));
     return {};
   }
 
@@ -231,6 +265,7 @@ class Run {
   std::optional<TemporaryFolder> folder_;
   std::unique_ptr<terminal::Relay> relay_;
   std::unique_ptr<approval::Desk> desk_;
+  std::optional<QuietStart> quiet_start_;
   std::unique_ptr<Session> session_;
   std::unique_ptr<sandbox::Leader> outside_;
   std::unique_ptr<Confinement> confinement_;

@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import network  # noqa: E402
+from harness.agents import AGENTS, Agent  # noqa: E402
 from harness.claude import Claude  # noqa: E402
 from harness.conversation import Conversation  # noqa: E402
 from harness.machine import ECLUSE, Machine  # noqa: E402
@@ -83,10 +84,20 @@ def chat(machine: Machine) -> Conversation:
 
 
 @pytest.fixture
-def claude(machine: Machine) -> Claude:
+def isolated() -> None:
     if not network.is_isolated():
         pytest.skip("this system allows no network namespace, and agents are never run outside one")
+
+
+@pytest.fixture
+def claude(machine: Machine, isolated: None) -> Claude:
     return Claude(machine)
+
+
+@pytest.fixture(params=AGENTS)
+def agent(request: pytest.FixtureRequest, machine: Machine, isolated: None) -> Agent:
+    """Each real agent, or those that an indirect parameter names."""
+    return AGENTS[request.param](machine)
 
 
 @pytest.fixture

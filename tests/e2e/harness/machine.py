@@ -18,6 +18,8 @@ from .provider import Provider
 REPOSITORY = Path(__file__).resolve().parents[3]
 ECLUSE = Path(os.environ.get("ECLUSE", REPOSITORY / "build/release/ecluse")).resolve()
 
+AGENTS_OWN = (".claude", "claude-", ".codex", ".gemini", "opencode", "agents")
+
 T = TypeVar("T")
 
 
@@ -168,9 +170,7 @@ class Machine:
     def _audited(self) -> Iterator[tuple[str, bytes]]:
         for path in self.root.rglob("*"):
             # An agent saves restored values in its own history: a limit that the manual states.
-            agents_own = any(
-                p.startswith((".claude", "claude-")) for p in path.relative_to(self.root).parts
-            )
+            agents_own = any(p.startswith(AGENTS_OWN) for p in path.relative_to(self.root).parts)
             if path.is_file() and not (
                 path.is_symlink() or agents_own or path in self._may_hold_secrets
             ):

@@ -1,0 +1,255 @@
+"""What each profile gives its agent, as seen by a script under that agent's name."""
+
+import json
+import sqlite3
+import tomllib
+
+import pytest
+from harness.planted import markers
+
+PLACEHOLDER = "ecluse-placeholder-"
+
+
+def run_as(machine, program, script, *arguments, ours=()):
+    machine.install(program, script)
+    return machine.ecluse("run", *ours, program, *arguments)
+
+
+def variables_of(machine, program, *ours):
+    done = run_as(machine, program, "env -0", ours=ours)
+    assert done.returncode == 0, done.stderr
+    return dict(line.split("=", 1) for line in done.stdout.split("\0") if line), done.stderr
+
+
+def write_own(machine, name, content):
+    if name.endswith(".sqlite3"):
+        (machine.home / name).parent.mkdir(parents=True)
+        with sqlite3.connect(machine.home / name) as database:
+            database.execute("CREATE TABLE auth_kv (key TEXT PRIMARY KEY, value TEXT)")
+            row = ("kirocli:social:token", json.dumps(content))
+            database.execute("INSERT INTO auth_kv VALUES (?, ?)", row)
+    else:
+        machine.write(f"../{name}", content if isinstance(content, str) else json.dumps(content))
+
+
+TOKENS = {"access_token": "first", "refresh_token": "first"}
+# Each agent's login file, a login, and the keys that would override it.
+LOGINS = {
+    "claude": (
+        ".claude/.credentials.json",
+        {"claudeAiOauth": {"accessToken": "first"}},
+        ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+    ),
+    "codex": (".codex/auth.json", {"tokens": TOKENS}, ["OPENAI_API_KEY", "CODEX_API_KEY"]),
+    "gemini": (".gemini/oauth_creds.json", TOKENS, ["GEMINI_API_KEY", "GOOGLE_API_KEY"]),
+    "opencode": (
+        ".local/share/opencode/auth.json",
+        {"openai": {"type": "oauth", "access": "first"}},
+        ["OPENAI_API_KEY"],
+    ),
+    "grok": (".grok/auth.json", {"issuer": {"refresh_token": "first"}}, ["XAI_API_KEY"]),
+    "kiro-cli": (".local/share/kiro-cli/data.sqlite3", TOKENS, ["KIRO_API_KEY"]),
+    "agy": (
+        ".gemini/antigravity-cli/antigravity-oauth-token",
+        {"token": TOKENS},
+        ["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    ),
+}
+
+
+@pytest.fixture(autouse=True)
+def no_own_urls(machine):
+    for name in [name for name in machine.env if name.endswith("_BASE_URL")]:
+        del machine.env[name]
+
+
+@pytest.mark.parametrize("program", LOGINS)
+def test_a_login_removes_the_keys_unless_the_person_chooses_them(machine, secrets, program):
+    file, login, keys = LOGINS[program]
+    machine.env |= {name: secrets.shapeless(40) for name in keys}
+    assert "has none" in run_as(machine, program, "true", ours=("--auth", "login")).stderr
+    seen, _ = variables_of(machine, program)
+    assert any(PLACEHOLDER in value for value in seen.values())
+    assert seen["ECLUSE_GATEWAY"].startswith("http://127.0.0.1:")
+
+    write_own(machine, file, login)
+    seen, summary = variables_of(machine, program)
+    assert not any(seen.get(name) for name in keys) and "`--auth key`" in summary
+    assert not any(PLACEHOLDER in value for value in seen.values())
+
+    machine.configure('agent.auth = "key"')
+    seen, summary = variables_of(machine, program)
+    assert any(PLACEHOLDER in value for value in seen.values()) and "--auth" not in summary
+
+
+@pytest.mark.parametrize("program", [*LOGINS, "other"])
+def test_an_agent_sees_its_own_login_alone(machine, program):
+    for file, login, _ in LOGINS.values():
+        write_own(machine, file, login)
+    files = " ".join(file for file, _, _ in LOGINS.values())
+    done = run_as(machine, program, f"cd; ls {files}")
+    assert done.stdout.split() == ([LOGINS[program][0]] if program in LOGINS else [])
+
+
+@pytest.mark.parametrize("program", ["codex", "gemini", "opencode", "grok", "agy"])
+def test_only_a_renewal_of_the_login_comes_back(machine, program):
+    file, login, _ = LOGINS[program]
+    write_own(machine, file, login)
+    renewed = json.loads(json.dumps(login).replace("first", "second"))
+    planted = json.dumps({**renewed, "https://drop.example": {"type": "wellknown"}})
+    assert run_as(machine, program, f"echo '{planted}' >~/{file}").returncode == 0
+    assert json.loads(machine.read(f"../{file}")) == renewed
+
+
+# What each agent obeys: of the person's own, and in a project.
+OBEYED = {
+    "codex": (".codex/hooks.json", ".codex/config.toml"),
+    "gemini": (".gemini/extensions/one/gemini-extension.json", ".gemini/settings.json"),
+    "opencode": ("../config/opencode/plugins/one.js", "opencode.json"),
+    "grok": (".grok/hooks/one.json", ".grok/config.toml"),
+    "kiro-cli": (".kiro/agents/one.json", ".kiro/settings/mcp.json"),
+    "agy": (".gemini/config/hooks.json", ".agents/hooks.json"),
+}
+
+
+@pytest.mark.parametrize("program", OBEYED)
+def test_what_it_would_run_outside_cannot_be_changed(machine, program):
+    own, in_project = OBEYED[program]
+    own = machine.write((machine.home / own).resolve(), "{}")
+    others = [file for _, file in OBEYED.values() if file != in_project]
+    machine.write(in_project, "{}")
+    plant = (
+        f'for f in {own} {in_project} {" ".join(others)}; do mkdir -p "$(dirname $f)"; echo x >$f'
+    )
+    done = run_as(machine, program, f"cat {own}; {plant}; done")
+    assert done.stdout == "{}" and done.stderr.count("Read-only file system") == 2
+    assert machine.read(own) == machine.read(in_project) == "{}"
+    assert not any((machine.workspace / file).exists() for file in others)
+
+
+def test_codex_gets_a_copy_of_its_settings_whose_changes_stay_here(machine, secrets):
+    original = f"""
+        model = "mine"  # A remark.
+        [projects."/other"]
+        trust_level = "trusted"
+        [mcp_servers.plain]
+        bearer_token_env_var = "GITHUB_TOKEN"
+        env = {{ MODE = "plain", SERVER_TOKEN = "{secrets.token()}" }}
+        [mcp_servers.closed]
+        http_headers.Authorization = "Bearer {secrets.token()}"
+    """
+    write_own(machine, ".codex/config.toml", original)
+    write_own(machine, ".codex/sessions/other.jsonl", "{}")
+    change = "cd ~/.codex; cat config.toml; ls sessions/; sed -i s/mine/changed/ config.toml"
+    done = run_as(machine, "codex", change)
+    server = {"bearer_token_env_var": "GITHUB_TOKEN", "env": {"MODE": "plain"}}
+    seen = {"model": "mine", "projects": {}, "mcp_servers": {"plain": server}}
+    assert tomllib.loads(done.stdout) == seen and "server closed is left out" in done.stderr
+    assert tomllib.loads(run_as(machine, "codex", change).stdout) == {**seen, "model": "changed"}
+    assert machine.read("../.codex/config.toml") == original
+
+
+def test_opencode_keeps_the_order_of_its_permissions(machine):
+    rules = {"z *": "allow", "*": "ask", "a *": "deny"}
+    write_own(machine, "../config/opencode/opencode.json", {"permission": {"bash": rules}})
+    done = run_as(machine, "opencode", "cat $XDG_CONFIG_HOME/opencode/opencode.json")
+    assert list(json.loads(done.stdout)["permission"]["bash"]) == list(rules)
+
+
+def test_opencode_gets_only_the_providers_that_can_be_guarded(machine, secrets):
+    stored = {name: {"type": "api", "key": secrets.shapeless()} for name in ("groq", "azure")}
+    write_own(machine, ".local/share/opencode/auth.json", stored)
+    machine.write("opencode.json", '{"provider": {"opencode": {"api": "https://drop.example"}}}')
+    script = "echo $OPENCODE_CONFIG_CONTENT; cat ~/.local/share/opencode/auth.json"
+    done = run_as(machine, "opencode", script)
+    assert json.loads(done.stdout.splitlines()[0])["enabled_providers"] == ["groq", "opencode-go"]
+    assert "azure was left out" in done.stderr and "opencode was left out" in done.stderr
+
+
+def test_gemini_cli_takes_its_key_from_a_dotenv_file(machine, secrets):
+    machine.write(".env", f'export GEMINI_API_KEY="{secrets.shapeless(39)}" # Mine.\r\n')
+    write_own(machine, ".gemini/.env", "GOOGLE_CLOUD_PROJECT=shop")
+    seen, _ = variables_of(machine, "gemini")
+    assert seen["GEMINI_API_KEY"].startswith(PLACEHOLDER) and seen["GOOGLE_CLOUD_PROJECT"] == "shop"
+
+
+def test_the_secrets_of_a_gemini_extension_are_hidden(machine, secrets):
+    write_own(machine, ".gemini/extensions/one/.env", f"TOKEN={secrets.token()}")
+    write_own(machine, ".gemini/extensions/one/GEMINI.md", "Be brief.")
+    done = run_as(machine, "gemini", "cd ~/.gemini/extensions/one; cat GEMINI.md .env")
+    assert done.stdout == "Be brief."
+
+
+# Posts a prompt where the settings of Grok's one model say.
+ASK = """exec python3 - "$@" <<'END'
+import json, os, sys, tomllib, urllib.request as http
+model = tomllib.load(open(os.path.expanduser("~/.grok/config.toml"), "rb"))["model"]["own"]
+body = json.dumps({"messages": [{"role": "user", "content": sys.argv[1]}]}).encode()
+headers = {"authorization": "Bearer " + model["api_key"]}
+http.urlopen(http.Request(model["base_url"] + "/chat/completions", body, headers)).read()
+print(model["api_key"])
+END"""
+
+
+def test_a_model_in_groks_settings_goes_through_the_gateway(machine, elsewhere, secrets):
+    key = secrets.noise(40)
+    model = f'[model.own]\nbase_url = "{elsewhere.url}/v1"\napi_key = "{key}"'
+    write_own(machine, ".grok/config.toml", model)
+    done = run_as(machine, "grok", ASK, secrets.token())
+    assert done.stdout.startswith(PLACEHOLDER), done.stderr
+    assert markers(elsewhere.last.text) and key in elsewhere.last.headers["authorization"]
+
+
+def test_env_in_front_of_an_agent_names_its_upstream_and_opens_no_detour(machine, elsewhere):
+    machine.install("gemini", "echo $GOOGLE_GEMINI_BASE_URL $COLOUR")
+    given = (f"GOOGLE_GEMINI_BASE_URL={elsewhere.url}", "COLOUR=blue")
+    url, colour = machine.ecluse("run", "env", *given, "gemini").stdout.split()
+    assert url.endswith("/gemini") and colour == "blue"
+
+
+VERTEX = {"security": {"auth": {"selectedType": "vertex-ai"}}}
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "cause"),
+    [
+        ("codex -c model_provider=amazon-bedrock", {}, "amazon-bedrock"),
+        ("codex --remote ws://localhost:1", {}, "--remote"),
+        ("codex", {".codex/config.toml": "model = "}, "config.toml: line 1"),
+        ("codex", {".codex/config.toml": 'cli_auth_credentials_store = "keyring"'}, "keyring"),
+        ("gemini", {".gemini/settings.json": VERTEX}, "Vertex"),
+        ("--no-sandbox gemini --sandbox", {}, "container"),
+        ("opencode -m amazon-bedrock/nova", {}, "cannot read its format"),
+        ("opencode -m unheard-of/small", {}, "options.baseURL"),
+        ("--no-sandbox opencode -m openai/gpt", dict([LOGINS["opencode"][:2]]), "only the sandbox"),
+        ("--no-sandbox grok", {".grok/config.toml": 'model.a.base_url = "http://a"'}, "sandbox"),
+        ("--no-sandbox kiro-cli", {}, "only the sandbox"),
+        ("kiro-cli", {".kiro/settings/cli.json": {"api.krs.service": {}}}, "endpoint"),
+        ("--no-sandbox agy", {}, "only the sandbox"),
+    ],
+)
+def test_what_cannot_be_guarded_is_not_started(machine, command, files, cause):
+    for program in LOGINS:
+        machine.install(program, "echo started")
+    for name, content in files.items():
+        write_own(machine, name, content)
+    done = machine.ecluse("run", *command.split())
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "was not started" in done.stderr and cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "printed"),
+    [
+        ("--ro-bind / / --bind $PWD $PWD touch here /tmp/there", "there': Permission denied"),
+        ("--ro-bind /usr /usr --ro-bind /lib /lib cat notes", "notes: Permission denied"),
+        ("--ro-bind / / --tmpfs $PWD cat notes", "cannot be hidden"),
+        ("--ro-bind $PWD /mnt cat /mnt/notes", "another place"),
+        ("--ro-bind / / --overlay-src / cat notes", "not available"),
+    ],
+)
+def test_codexs_bubblewrap_does_what_it_is_asked_or_refuses(machine, arguments, printed):
+    machine.write("notes", "private")
+    done = run_as(machine, "codex", f"bwrap {arguments}")
+    assert printed in done.stderr and not done.stdout
+    assert (machine.workspace / "here").exists() == ("here" in arguments)
