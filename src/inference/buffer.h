@@ -9,7 +9,9 @@
 
 namespace ecluse::inference {
 
-constexpr std::size_t round_up(std::size_t n, std::size_t unit) { return (n + unit - 1) / unit * unit; }
+constexpr std::size_t round_up(std::size_t n, std::size_t unit) {
+  return (n + unit - 1) / unit * unit;
+}
 
 // Whole pages, zeroed at first, that go back to the system when they are freed.
 template <typename T>
@@ -19,7 +21,8 @@ class Buffer {
   Result<> reserve(std::size_t count) {
     const std::size_t bytes = count * sizeof(T);
     if (bytes <= pages_.get_deleter().bytes) return {};
-    void* const start = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    void* const start = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     if (start == MAP_FAILED) return fail_errno("get", "memory for the model");
     pages_ = {static_cast<T*>(start), Unmap{bytes}};
     return {};

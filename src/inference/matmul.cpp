@@ -73,7 +73,8 @@ Result<Library> open_library() {
   ECLUSE_TRY(dnnl.check(dnnl.engine_create(&dnnl.engine, dnnl_cpu, 0)));
   ECLUSE_TRY(dnnl.check(dnnl.primitive_attr_create(&dnnl.attributes)));
   // With the caller's scratch memory, many threads can run one primitive.
-  ECLUSE_TRY(dnnl.check(dnnl.primitive_attr_set_scratchpad_mode(dnnl.attributes, dnnl_scratchpad_mode_user)));
+  ECLUSE_TRY(dnnl.check(
+      dnnl.primitive_attr_set_scratchpad_mode(dnnl.attributes, dnnl_scratchpad_mode_user)));
   return dnnl;
 }
 
@@ -91,12 +92,14 @@ using LayoutView = const_dnnl_memory_desc_t;
 
 Result<Layout> layout(Dimensions size, dnnl_data_type_t type, dnnl_format_tag_t order) {
   const Library& dnnl = *library();
-  return dnnl.make(dnnl.memory_desc_create_with_tag, dnnl.memory_desc_destroy, 2, size.data(), type, order);
+  return dnnl.make(dnnl.memory_desc_create_with_tag, dnnl.memory_desc_destroy, 2, size.data(), type,
+                   order);
 }
 
 Result<Plan> plan_matmul(LayoutView rows, LayoutView weights, LayoutView out) {
   const Library& dnnl = *library();
-  return dnnl.make(dnnl.matmul_primitive_desc_create, dnnl.primitive_desc_destroy, dnnl.engine, rows, weights, nullptr, out, dnnl.attributes);
+  return dnnl.make(dnnl.matmul_primitive_desc_create, dnnl.primitive_desc_destroy, dnnl.engine,
+                   rows, weights, nullptr, out, dnnl.attributes);
 }
 #else
 using Layout = std::unique_ptr<dnnl_memory_desc_t>;
@@ -113,7 +116,8 @@ Result<Plan> plan_matmul(LayoutView rows, LayoutView weights, LayoutView out) {
   const Library& dnnl = *library();
   dnnl_matmul_desc_t matmul;
   ECLUSE_TRY(dnnl.check(dnnl.matmul_desc_init(&matmul, rows, weights, nullptr, out)));
-  return dnnl.make(dnnl.primitive_desc_create, dnnl.primitive_desc_destroy, &matmul, dnnl.attributes, dnnl.engine, nullptr);
+  return dnnl.make(dnnl.primitive_desc_create, dnnl.primitive_desc_destroy, &matmul,
+                   dnnl.attributes, dnnl.engine, nullptr);
 }
 #endif
 
@@ -129,7 +133,8 @@ class Primitive {
     ECLUSE_ASSIGN(auto code, dnnl.make(dnnl.primitive_create, dnnl.primitive_destroy, plan.get()));
     return std::make_unique<Primitive>(std::move(plan), std::move(code));
   }
-  Primitive(Plan plan, Owned<dnnl_primitive> code) : plan_(std::move(plan)), code_(std::move(code)) {}
+  Primitive(Plan plan, Owned<dnnl_primitive> code)
+      : plan_(std::move(plan)), code_(std::move(code)) {}
 
   [[nodiscard]] LayoutView layout_of(int role) const {
     return library()->primitive_desc_query_md(plan_.get(), dnnl_query_exec_arg_md, role);
@@ -144,11 +149,14 @@ class Primitive {
     std::vector<Owned<dnnl_memory>> memories;
     std::vector<dnnl_exec_arg_t> arguments;
     for (const auto [role, data] : operands) {
-      ECLUSE_ASSIGN(auto memory, dnnl.make(dnnl.memory_create, dnnl.memory_destroy, layout_of(role), dnnl.engine, const_cast<void*>(data)));
+      ECLUSE_ASSIGN(auto memory, dnnl.make(dnnl.memory_create, dnnl.memory_destroy, layout_of(role),
+                                           dnnl.engine, const_cast<void*>(data)));
       arguments.push_back({role, memories.emplace_back(std::move(memory)).get()});
     }
-    ECLUSE_ASSIGN(const auto stream, dnnl.make(dnnl.stream_create, dnnl.stream_destroy, dnnl.engine, dnnl_stream_default_flags));
-    ECLUSE_TRY(dnnl.check(dnnl.primitive_execute(code_.get(), stream.get(), static_cast<int>(arguments.size()), arguments.data())));
+    ECLUSE_ASSIGN(const auto stream, dnnl.make(dnnl.stream_create, dnnl.stream_destroy, dnnl.engine,
+                                               dnnl_stream_default_flags));
+    ECLUSE_TRY(dnnl.check(dnnl.primitive_execute(
+        code_.get(), stream.get(), static_cast<int>(arguments.size()), arguments.data())));
     return dnnl.check(dnnl.stream_wait(stream.get()));
   }
 
@@ -169,16 +177,20 @@ Types types_of(Precision precision) {
 
 class DnnlMatmul final : public Matmul {
  public:
-  DnnlMatmul(dnnl_dim_t inputs, dnnl_dim_t outputs, Types types) : inputs_(inputs), outputs_(outputs), types_(types) {}
+  DnnlMatmul(dnnl_dim_t inputs, dnnl_dim_t outputs, Types types)
+      : inputs_(inputs), outputs_(outputs), types_(types) {}
 
   // oneDNN chooses the weights' layout for a full block, and the smaller blocks share it.
   Result<> prepare() {
     const Library& dnnl = *library();
-    ECLUSE_ASSIGN(const Layout any, layout({inputs_, outputs_}, types_.weights, dnnl_format_tag_any));
+    ECLUSE_ASSIGN(const Layout any,
+                  layout({inputs_, outputs_}, types_.weights, dnnl_format_tag_any));
     ECLUSE_ASSIGN(by_steps_.back(), primitive(kBlockRows, any.get()));
     packed_ = by_steps_.back()->layout_of(DNNL_ARG_WEIGHTS);
     ECLUSE_ASSIGN(const Layout given, layout({inputs_, outputs_}, types_.weights, dnnl_ba));
-    ECLUSE_ASSIGN(Plan plan, dnnl.make(dnnl.reorder_primitive_desc_create, dnnl.primitive_desc_destroy, given.get(), dnnl.engine, packed_, dnnl.engine, dnnl.attributes));
+    ECLUSE_ASSIGN(Plan plan,
+                  dnnl.make(dnnl.reorder_primitive_desc_create, dnnl.primitive_desc_destroy,
+                            given.get(), dnnl.engine, packed_, dnnl.engine, dnnl.attributes));
     ECLUSE_ASSIGN(packer_, Primitive::create(std::move(plan)));
     return {};
   }
@@ -191,12 +203,14 @@ class DnnlMatmul final : public Matmul {
     return packed;
   }
 
-  Result<> multiply(const void* rows, std::size_t count, const Buffer<char>& packed, float* out, Buffer<char>& scratch) const override {
+  Result<> multiply(const void* rows, std::size_t count, const Buffer<char>& packed, float* out,
+                    Buffer<char>& scratch) const override {
     std::unique_ptr<Primitive>& sized = by_steps_[(count - 1) / kRowStep];
     if (const std::lock_guard lock(mutex_); !sized) {
       ECLUSE_ASSIGN(sized, primitive(round_up(count, kRowStep), packed_));
     }
-    return sized->run({{DNNL_ARG_SRC, rows}, {DNNL_ARG_WEIGHTS, packed.data()}, {DNNL_ARG_DST, out}}, scratch);
+    return sized->run(
+        {{DNNL_ARG_SRC, rows}, {DNNL_ARG_WEIGHTS, packed.data()}, {DNNL_ARG_DST, out}}, scratch);
   }
 
  private:
@@ -234,7 +248,8 @@ Result<Processor> Processor::find() {
   return found;
 }
 
-Result<std::unique_ptr<Matmul>> Matmul::create(std::size_t inputs, std::size_t outputs, Precision precision) {
+Result<std::unique_ptr<Matmul>> Matmul::create(std::size_t inputs, std::size_t outputs,
+                                               Precision precision) {
   if (!library()) return tl::unexpected(library().error());
   auto matmul = std::make_unique<DnnlMatmul>(inputs, outputs, types_of(precision));
   ECLUSE_TRY(matmul->prepare());

@@ -35,13 +35,15 @@ constexpr std::size_t value_size(Precision precision) {
 // results 32-bit integers; otherwise the results are f32.
 class Matmul {
  public:
-  static Result<std::unique_ptr<Matmul>> create(std::size_t inputs, std::size_t outputs, Precision precision);
+  static Result<std::unique_ptr<Matmul>> create(std::size_t inputs, std::size_t outputs,
+                                                Precision precision);
   virtual ~Matmul() = default;
 
   // `weights` holds a row for each output.
   [[nodiscard]] virtual Result<Buffer<char>> pack(const char* weights) const = 0;
   // Takes at most kBlockRows. It reads and writes on to the next whole step.
-  virtual Result<> multiply(const void* rows, std::size_t count, const Buffer<char>& packed, float* out, Buffer<char>& scratch) const = 0;
+  virtual Result<> multiply(const void* rows, std::size_t count, const Buffer<char>& packed,
+                            float* out, Buffer<char>& scratch) const = 0;
 };
 
 }  // namespace ecluse::inference

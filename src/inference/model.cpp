@@ -21,13 +21,18 @@ class Encoder final : public Model {
       : files_(std::move(files)), tokenizer_(std::move(tokenizer)), network_(std::move(network)) {}
 
   [[nodiscard]] const Tokenizer& tokenizer() const override { return *tokenizer_; }
-  [[nodiscard]] std::span<const std::string> labels() const override { return network_.model.labels; }
-  [[nodiscard]] bool labels_each_token() const override { return network_.model.pooling == Pooling::kNone; }
+  [[nodiscard]] std::span<const std::string> labels() const override {
+    return network_.model.labels;
+  }
+  [[nodiscard]] bool labels_each_token() const override {
+    return network_.model.pooling == Pooling::kNone;
+  }
   [[nodiscard]] std::size_t longest_input() const override { return network_.model.longest_input; }
 
   Result<std::vector<float>> logits(std::span<const TokenId> ids) const override {
     if (ids.empty() || ids.size() > longest_input()) {
-      return fail("{}: the model takes 1 to {} tokens, not {}", files_.folder, longest_input(), ids.size());
+      return fail("{}: the model takes 1 to {} tokens, not {}", files_.folder, longest_input(),
+                  ids.size());
     }
     if (std::ranges::any_of(ids, [&](std::size_t id) { return id >= network_.model.vocabulary; })) {
       return fail("{}: a token is outside the model's vocabulary", files_.folder);
@@ -57,7 +62,8 @@ class Encoder final : public Model {
 
 Result<> check_fit(const Tokenizer& tokenizer, const Architecture& model) {
   if (static_cast<std::size_t>(tokenizer.largest_id()) >= model.vocabulary) {
-    return fail("its ids go up to {}, but the model's vocabulary has only {} tokens", tokenizer.largest_id(), model.vocabulary);
+    return fail("its ids go up to {}, but the model's vocabulary has only {} tokens",
+                tokenizer.largest_id(), model.vocabulary);
   }
   if (tokenizer.opening().size() + tokenizer.closing().size() >= model.longest_input) {
     return fail("its special tokens fill the model's longest input, of {}", model.longest_input);
@@ -68,12 +74,15 @@ Result<> check_fit(const Tokenizer& tokenizer, const Architecture& model) {
 }  // namespace
 
 Result<std::unique_ptr<Model>> Model::load(ModelFiles files, const Options& options) {
-  ECLUSE_ASSIGN(auto architecture, Architecture::parse(files.config).map_error(in_file(files, "config.json")));
-  ECLUSE_ASSIGN(auto tokenizer, Tokenizer::parse(files.tokenizer).map_error(in_file(files, "tokenizer.json")));
+  ECLUSE_ASSIGN(auto architecture,
+                Architecture::parse(files.config).map_error(in_file(files, "config.json")));
+  ECLUSE_ASSIGN(auto tokenizer,
+                Tokenizer::parse(files.tokenizer).map_error(in_file(files, "tokenizer.json")));
   files.release(files.tokenizer);
   ECLUSE_TRY(check_fit(*tokenizer, architecture).map_error(in_file(files, "tokenizer.json")));
   ECLUSE_ASSIGN(const Processor processor, Processor::find());
-  ECLUSE_ASSIGN(auto network, Network::load(std::move(architecture), processor, files, options).map_error(in_file(files, "model.safetensors")));
+  ECLUSE_ASSIGN(auto network, Network::load(std::move(architecture), processor, files, options)
+                                  .map_error(in_file(files, "model.safetensors")));
   return std::make_unique<Encoder>(std::move(files), std::move(tokenizer), std::move(network));
 }
 

@@ -34,7 +34,8 @@ class Tensors {
   static Result<Tensors> parse(std::string_view file);
 
   [[nodiscard]] bool contains(const std::string& name) const { return entries_.contains(name); }
-  [[nodiscard]] Result<Tensor> find(const std::string& name, const std::vector<std::size_t>& shape) const;
+  [[nodiscard]] Result<Tensor> find(const std::string& name,
+                                    const std::vector<std::size_t>& shape) const;
 
  private:
   struct Entry {
@@ -42,7 +43,6 @@ class Tensors {
     std::vector<std::size_t> shape;
     std::string_view bytes;
   };
-
 
   std::map<std::string, Entry> entries_;
 };
