@@ -1,10 +1,12 @@
 #include "guard/call_judge.h"
 
+#include <algorithm>
+
 #include "base/utf16.h"
 #include "guard/marker_approval.h"
 #include "guard/protected_edit.h"
 #include "guard/refusal.h"
-#include "guard/restoring.h"
+#include "guard/scripts.h"
 #include "injection/envelope.h"
 
 namespace ecluse::guard {
@@ -13,30 +15,69 @@ namespace {
 using dialects::Channel;
 using dialects::ToolCall;
 using journal::EventType;
-using Verdict = Result<std::optional<ToolCall>>;
+using Outcome = Ruling::Outcome;
 
 // No agent has such tools, so nothing runs.
 constexpr std::string_view kRefusedTool = "ecluse_refused";
 constexpr std::string_view kAppliedTool = "ecluse_applied";
 
+// A line that is only an end of the envelope goes with its sign.
+std::vector<Splice> unwrap_patch(const tools::Patch& patch, const Scene& scene) {
+  std::vector<Splice> splices;
+  std::map<fs::path, std::string> files;
+  for (const tools::FilePatch& file : patch.files) {
+    for (const tools::Hunk& hunk : file.hunks) {
+      for (const tools::PatchLine& line : hunk.lines) {
+        const std::string_view text = line.text.of(patch.text);
+        if (!injection::may_hold_envelope(text)) continue;
+        if (!files.contains(file.target)) files[file.target] = scene.read(file.target);
+        std::string meant = splice(text, injection::unwrap(text, files[file.target]));
+        if (!meant.empty() || line.sign == '@') {
+          splices.push_back({line.text, std::move(meant)});
+          continue;
+        }
+        // The closing end brings a line end of its own.
+        const tools::PatchLine* above = &line == hunk.lines.data() ? nullptr : &line - 1;
+        const bool takes_blank =
+            above != nullptr && above->text.size() == 0 &&
+            injection::unwrap(fmt::format("\n{}", text), "")[0].span.begin == 0;
+        splices.push_back({{(takes_blank ? above : &line)->whole.begin, line.whole.end}, ""});
+      }
+    }
+  }
+  return splices;
+}
+
+// In a patch or a script, an odd character could change what the text around it means.
+bool fits_into(const tools::Call& call, std::string_view value) {
+  if (call.patch) return call.patch->as_lines({}, value) == value;
+  return !call.script || value.find_first_of("'\"`$\\\r\n") == std::string_view::npos;
+}
+
 // Undoes what the model was shown in place of text that is no secret from it: an envelope, hidden
 // characters made visible, and markers for its own values.
-std::vector<Splice> as_meant(const tools::Call& call, json::Value input,
-                             const OwnValues& own_values) {
+std::vector<Splice> as_meant(const tools::Call& call, json::Value input, const Hearing& hearing) {
   std::vector<Splice> splices;
-  if (call.action == tools::Action::kNote) return splices;
+  if (call.action == tools::Action::kNote || !hearing.may_rewrite) return splices;
+  if (call.patch) {
+    add_string_splices(call.patch_string, unwrap_patch(*call.patch, hearing.scene), splices);
+  }
   std::optional<std::string> file;
   json::for_each_string(input, [&](json::Value string, json::Value /*name*/) {
+    // The hook does it for each call of a script, where the file is known.
+    if (string == call.patch_string || string == call.script) return;
     const std::string text = string.text();
     if (!injection::may_hold_envelope(text)) return;
-    if (!file) file = to_utf8(read_file(call.target).value_or(""));
+    if (!file) file = hearing.scene.read(call.target);
     add_string_splices(string, injection::unwrap(text, *file), splices);
   });
-  for (const MarkedArgument& argument : marked_arguments(input)) {
+  for (const MarkedArgument& argument :
+       marked_arguments(hearing.own_values != nullptr ? input : json::Value())) {
     std::vector<Splice> values;
     for (const secrets::MarkerShape& shape : argument.shapes) {
-      const auto value = own_values.find(shape.number);
-      if (value != own_values.end() && shape.form != secrets::MarkerShape::Form::kDamaged) {
+      const auto value = hearing.own_values->find(shape.number);
+      if (value != hearing.own_values->end() &&
+          shape.form != secrets::MarkerShape::Form::kDamaged && fits_into(call, value->second)) {
         values.push_back({shape.span, value->second});
       }
     }
@@ -59,38 +100,42 @@ void pin_target(const tools::Call& call, json::Value input, std::vector<Splice>&
 
 class CallJudge {
  public:
-  CallJudge(Services& services, const Reply& reply, const ToolCall& call)
-      : services_(services), reply_(reply), call_(call), context_(services.tool_context()) {}
+  CallJudge(Services& services, const Hearing& hearing, std::string_view tool)
+      : services_(services), hearing_(hearing), context_(hearing.scene.context), tool_(tool) {}
 
-  Verdict run() {
-    services_.refresh();
-    const auto written = json::Document::parse(call_.input);
+  Result<Ruling> run(std::string_view arguments) {
+    const auto written = json::Document::parse(arguments);
     if (!written || !written->root().is_object()) return refuse(refusals::unreadable_arguments());
-    written_ = written->root();
-    const std::vector<Splice> splices =
-        as_meant(tools::understand(call_.tool, written_, context_), written_, reply_.own_values);
-    if (splices.empty()) return judge(call_.input, written_);
-    const std::string meant = splice(call_.input, splices);
+    const json::Value input = written->root();
+    const tools::Call meaning = tools::understand(tool_, input, context_);
+    const std::vector<Splice> splices = as_meant(meaning, input, hearing_);
+    if (splices.empty()) return judge(arguments, input, meaning);
+    const std::string meant = splice(arguments, splices);
     ECLUSE_ASSIGN(const json::Document document, json::Document::parse(meant));
-    return judge(meant, document.root());
+    return judge(meant, document.root(), tools::understand(tool_, document.root(), context_));
   }
 
  private:
-  Verdict judge(std::string_view text, json::Value input) {
-    const tools::Review review = tools::review(call_.tool, input, context_);
-    const tools::Call meaning = tools::understand(call_.tool, input, context_);
+  Result<Ruling> judge(std::string_view text, json::Value input, const tools::Call& meaning) {
+    const tools::Review review = tools::review(tool_, input, context_);
+    if (meaning.script && contains(meaning.script.contents(), "apply_patch")) {
+      ECLUSE_ASSIGN(const auto markers,
+                    issued_markers(services_.masker->book(), meaning.script.text()));
+      if (review.protected_use ? review.protected_use->by_patch : !markers.empty())
+        return leave_to_hook(text, meaning.script, markers);
+    }
     const bool strips = services_.settings.strip_attribution;
+    const bool rewrites = strips && !review.attribution.empty();
     if (review.protected_use) return judge_protected(*review.protected_use, meaning, input);
     if (review.skips_commit_hooks) return refuse(refusals::skips_commit_hooks());
     if (review.attribution_file && strips) {
       return refuse(refusals::attribution_in_file(services_.shown(*review.attribution_file)));
     }
+    if (rewrites && !hearing_.may_rewrite) return refuse(refusals::attribution_in_command());
 
-    ECLUSE_ASSIGN(Restoring restoring,
-                  restore_markers(services_, meaning, input, reply_.has_shell_call));
-    if (restoring.may_be_approved) {
-      ECLUSE_ASSIGN(auto approved,
-                    ask_to_reveal(services_, reply_.ask, call_.tool, meaning, input));
+    ECLUSE_ASSIGN(Restoring restoring, restore_markers(services_, meaning, input, hearing_.scene));
+    if (restoring.may_be_approved && !hearing_.by_hook) {
+      ECLUSE_ASSIGN(auto approved, ask_to_reveal(services_, hearing_.ask, tool_, meaning, input));
       if (approved) restoring = std::move(*approved);
     }
     if (restoring.refusal) return refuse(*restoring.refusal);
@@ -99,92 +144,132 @@ class CallJudge {
         context_.folders.size() > 1) {
       pin_target(meaning, input, restoring.splices);
     }
-    const bool rewrites = strips && !review.attribution.empty();
-    if (rewrites) add_string_splices(meaning.command, review.attribution, restoring.splices);
-    if (review.new_folder) services_.note_folder(*review.new_folder);
+    if (rewrites) {
+      add_string_splices(meaning.command, review.attribution, restoring.splices);
+      services_.record(EventType::kRewritten, {.channel = Channel::kToolCall});
+    }
+    if (review.new_folder && !hearing_.by_hook) services_.note_shell_folder(*review.new_folder);
+    restoring.places.resize(restoring.markers.size(),
+                            meaning.action == tools::Action::kWrite
+                                ? services_.shown(meaning.target)
+                                : fmt::format("a {} call, as you approved", tool_));
+    for (std::size_t i = 0; i < restoring.markers.size(); ++i) {
+      services_.record(EventType::kRestored,
+                       {restoring.markers[i], Channel::kToolCall, restoring.places[i]});
+    }
     put_in_order(restoring.splices);
-    ToolCall delivered{call_.id, call_.tool, splice(text, restoring.splices)};
-    if (delivered.input == call_.input) {
-      ECLUSE_TRY(services_.ledger->record_call(call_, reply_.position, nullptr));
-      return std::nullopt;
-    }
-    ECLUSE_TRY(remember(delivered, {}));
-    if (rewrites) services_.record(EventType::kRewritten, {.channel = Channel::kToolCall});
-    const std::string place = meaning.action == tools::Action::kWrite
-                                  ? services_.shown(meaning.target)
-                                  : fmt::format("a {} call, as you approved", call_.tool);
-    for (secrets::Marker& marker : restoring.markers) {
-      services_.record(EventType::kRestored, {std::move(marker), Channel::kToolCall, place});
-    }
-    return delivered;
+    return Ruling{Outcome::kRuns, splice(text, restoring.splices)};
   }
 
-  Verdict judge_protected(const tools::ProtectedUse& use, const tools::Call& meaning,
-                          json::Value input) {
+  // Only the hook sees a script's patches as they really are.
+  Result<Ruling> leave_to_hook(std::string_view text, json::Value script,
+                               std::span<const std::int64_t> markers) {
+    // Else the hook's caller could write itself a ticket.
+    if (hearing_.by_hook) return refuse(refusals::marker_bound_for("a script"));
+    if (!markers.empty() && hearing_.scene.beside_shell_call)
+      return refuse(refusals::marker_beside_shell("a script's patch"));
+    const Splice preamble = confine_to_patches(services_.masker->book(), script.text(), markers);
+    std::vector<Splice> splices;
+    add_string_splices(script, {&preamble, 1}, splices);
+    return Ruling{Outcome::kRuns, splice(text, splices)};
+  }
+
+  Result<Ruling> judge_protected(const tools::ProtectedUse& use, const tools::Call& meaning,
+                                 json::Value input) {
     const std::string path = services_.shown(use.path);
-    std::optional<Refusal> refusal = refusals::protected_file(path, use.what, use.changes);
-    if (meaning.action == tools::Action::kWrite) {
-      ECLUSE_ASSIGN(refusal, ask_to_edit(services_, reply_.ask, meaning, input, *refusal));
-    }
+    ECLUSE_ASSIGN(
+        const std::optional<Refusal> refusal,
+        ask_to_edit(services_, hearing_.ask, meaning, input,
+                    use.by_patch ? refusals::protected_file_in_patch(path, use.what)
+                                 : refusals::protected_file(path, use.what, use.changes)));
     if (refusal) return refuse(*refusal);
     services_.record(EventType::kApplied, {.channel = Channel::kToolCall, .path = path});
-    return answer(
-        kAppliedTool,
+    return tell(
+        Outcome::kApplied,
         fmt::format("The user approved this change, and ecluse has made it. {} stays protected, "
                     "so do not read it back.",
-                    path),
-        false);
+                    path));
   }
 
-  Verdict refuse(const Refusal& refusal) {
-    ECLUSE_ASSIGN(auto delivered, answer(kRefusedTool, refusal.for_model(), true));
-    services_.record(EventType::kRefused,
-                     {.channel = Channel::kToolCall,
-                      .path = refusal.path,
-                      .detail = fmt::format("{}: {}", call_.tool, refusal.why)});
-    return delivered;
+  Ruling refuse(const Refusal& refusal) {
+    services_.record(EventType::kRefused, {.channel = Channel::kToolCall,
+                                           .path = refusal.path,
+                                           .detail = fmt::format("{}: {}", tool_, refusal.why)});
+    return tell(Outcome::kRefused, refusal.for_model());
   }
 
-  // The agent gets a call that it cannot run, and the model gets `result` for its own.
-  Verdict answer(std::string_view tool, std::string_view result, bool failed) {
-    const std::string told = services_.masker->redact(result).text();
-    ToolCall delivered{call_.id, std::string(tool),
-                       fmt::format(R"({{"reason":{}}})", json::quote(told))};
-    ECLUSE_TRY(remember(delivered, {.result = told, .failed = failed}));
-    return delivered;
-  }
-
-  // Stores the call as the model wrote it, masked, for the turns to come.
-  Result<> remember(const ToolCall& delivered, OriginalCall original) {
-    secrets::Masker& masker = *services_.masker;
-    const std::vector<dialects::Field> fields = dialects::label_any_json(written_).fields;
-    std::vector<std::vector<secrets::Vault::Hit>> detected;
-    detected.reserve(fields.size());
-    for (const auto& field : fields)
-      detected.push_back(masker.detect(field.string.text(), field.name.text()));
-    std::vector<Splice> splices;
-    for (std::size_t i = 0; i < fields.size(); ++i) {
-      const std::string text = fields[i].string.text();
-      ECLUSE_ASSIGN(const auto masks,
-                    masker.issue(text, masker.locate(text, std::move(detected[i]))));
-      add_string_splices(fields[i].string, secrets::to_splices(masks), splices);
-    }
-    original.call = {call_.id, masker.redact(call_.tool).text(),
-                     written_ ? splice(call_.input, splices) : "{}"};
-    return services_.ledger->record_call(delivered, reply_.position, &original);
+  Ruling tell(Outcome outcome, std::string_view result) {
+    return {outcome, services_.masker->redact(result).text()};
   }
 
   Services& services_;
-  const Reply& reply_;
-  const ToolCall& call_;
-  tools::Context context_;
-  json::Value written_;  // The model's own arguments, if they can be read.
+  const Hearing& hearing_;
+  const tools::Context& context_;
+  std::string_view tool_;
 };
+
+// The call as the model wrote it, masked, for the turns to come.
+Result<ToolCall> masked(secrets::Masker& masker, const ToolCall& call, json::Value input) {
+  const std::vector<dialects::Field> fields = dialects::label_any_json(input).fields;
+  std::vector<std::vector<secrets::Vault::Hit>> detected;
+  detected.reserve(fields.size());
+  for (const auto& field : fields)
+    detected.push_back(masker.detect(field.string.text(), field.name.text()));
+  std::vector<Splice> splices;
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    const std::string text = fields[i].string.text();
+    ECLUSE_ASSIGN(const auto masks,
+                  masker.issue(text, masker.locate(text, std::move(detected[i]))));
+    add_string_splices(fields[i].string, secrets::to_splices(masks), splices);
+  }
+  return ToolCall{call.id, masker.redact(call.tool).text(),
+                  input ? splice(call.input, splices) : "{}"};
+}
 
 }  // namespace
 
-Verdict judge_call(Services& services, const Reply& reply, const ToolCall& call) {
-  return CallJudge(services, reply, call).run();
+Result<Ruling> rule_on(Services& services, const Hearing& hearing, std::string_view tool,
+                       std::string_view arguments) {
+  return CallJudge(services, hearing, tool).run(arguments);
+}
+
+bool is_neutralised(std::string_view tool, json::Value input) {
+  // OpenCode renames a call that it cannot run.
+  const std::string name = tool == "invalid" ? input["tool"].text() : std::string(tool);
+  return name == kRefusedTool || name == kAppliedTool;
+}
+
+Result<std::optional<ToolCall>> judge_call(Services& services, const Reply& reply,
+                                           const ToolCall& call) {
+  services.refresh();
+  const auto written = json::Document::parse(call.input);
+  const json::Value input =
+      written && written->root().is_object() ? written->root() : json::Value();
+  Hearing hearing{
+      .scene = {.context = services.tool_context(),
+                .read = [](const fs::path& file) { return to_utf8(read_file(file).value_or("")); }},
+      .ask = reply.ask,
+      .own_values = &reply.own_values};
+  const bool is_shell =
+      tools::understand(call.tool, input, hearing.scene.context).action == tools::Action::kShell;
+  hearing.scene.beside_shell_call = reply.shell_calls > (is_shell ? 1 : 0);
+  ECLUSE_ASSIGN(Ruling ruling, rule_on(services, hearing, call.tool, call.input));
+
+  if (ruling.outcome == Outcome::kRuns && ruling.text == call.input) {
+    ECLUSE_TRY(services.ledger->record_call(call, reply.position, nullptr));
+    return std::nullopt;
+  }
+  OriginalCall original{.failed = ruling.outcome == Outcome::kRefused};
+  ECLUSE_ASSIGN(original.call, masked(*services.masker, call, input));
+  ToolCall delivered{call.id, call.tool, std::move(ruling.text)};
+  if (ruling.outcome != Outcome::kRuns) {
+    // The agent gets a call that it cannot run, and the model gets the ruling as its result.
+    original.result = std::move(delivered.input);
+    delivered.tool = original.failed ? kRefusedTool : kAppliedTool;
+    delivered.input = fmt::format(R"({{"reason":{}}})", json::quote(original.result));
+  }
+  ECLUSE_TRY(services.ledger->record_call(delivered, reply.position, &original));
+  return delivered;
 }
 
 }  // namespace ecluse::guard

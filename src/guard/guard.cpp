@@ -1,20 +1,19 @@
 #include "guard/guard.h"
 
+#include "guard/hook_judge.h"
 #include "guard/reply_pass.h"
 #include "guard/request_pass.h"
 #include "guard/services.h"
 #include "injection/built_in.h"
 
 namespace ecluse::guard {
+namespace {
 
-Guard::Guard(std::unique_ptr<Services> services) : services_(std::move(services)) {}
-Guard::~Guard() = default;
-
-Result<std::unique_ptr<Guard>> Guard::open(const config::Locations& locations,
-                                           const config::Settings& settings,
-                                           const Environment& environment,
-                                           journal::Journal::Listener listener,
-                                           injection::ChooseClassifier classifiers) {
+Result<std::unique_ptr<Services>> open_services(const config::Locations& locations,
+                                                const config::Settings& settings,
+                                                const Environment& environment,
+                                                journal::Journal::Listener listener,
+                                                injection::ChooseClassifier classifiers) {
   if (!classifiers)
     classifiers = [](injection::Source) { return injection::built_in_classifier(); };
   ECLUSE_ASSIGN(auto masker, secrets::Masker::open(locations.state, settings.rules));
@@ -24,11 +23,35 @@ Result<std::unique_ptr<Guard>> Guard::open(const config::Locations& locations,
   ECLUSE_ASSIGN(auto journal, journal::Journal::open(locations.state,
                                                      masker->redact(locations.workspace.native()),
                                                      std::move(listener)));
-  auto services =
-      std::make_unique<Services>(locations, settings, std::move(masker), std::move(ledger),
-                                 std::move(journal), std::move(classifiers));
+  return std::make_unique<Services>(locations, settings, std::move(masker), std::move(ledger),
+                                    std::move(journal), std::move(classifiers));
+}
+
+}  // namespace
+
+Guard::Guard(std::unique_ptr<Services> services) : services_(std::move(services)) {}
+Guard::~Guard() = default;
+
+Result<std::unique_ptr<Guard>> Guard::open(const config::Locations& locations,
+                                           const config::Settings& settings,
+                                           const Environment& environment,
+                                           journal::Journal::Listener listener,
+                                           injection::ChooseClassifier classifiers) {
+  ECLUSE_ASSIGN(auto services, open_services(locations, settings, environment, std::move(listener),
+                                             std::move(classifiers)));
   services->refresh();
   return std::unique_ptr<Guard>(new Guard(std::move(services)));
+}
+
+Result<std::unique_ptr<Guard>> Guard::open_for_hook(const config::Locations& locations,
+                                                    const config::Settings& settings,
+                                                    const Environment& environment) {
+  ECLUSE_ASSIGN(auto services, open_services(locations, settings, environment, {}, {}));
+  return std::unique_ptr<Guard>(new Guard(std::move(services)));
+}
+
+Result<std::string> Guard::judge_for_hook(std::string_view request, const Ask& ask) {
+  return guard::judge_for_hook(*services_, request, ask);
 }
 
 Result<Turn> Guard::inspect(const dialects::Dialect* dialect, std::string_view body,

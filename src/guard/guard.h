@@ -37,11 +37,17 @@ class Guard {
                                              const Environment& environment,
                                              journal::Journal::Listener listener,
                                              injection::ChooseClassifier classifiers = {});
+  // For one call of a hook that has no gateway. It walks no folder and loads no classifier.
+  static Result<std::unique_ptr<Guard>> open_for_hook(const config::Locations& locations,
+                                                      const config::Settings& settings,
+                                                      const Environment& environment);
   ~Guard();
 
   // After an error, nothing may be sent. With no dialect, the body is JSON of any shape.
   Result<Turn> inspect(const dialects::Dialect* dialect, std::string_view body,
                        const Ask& ask = ask_nobody);
+  // The request and the answer are described in hook_judge.h.
+  Result<std::string> judge_for_hook(std::string_view request, const Ask& ask = ask_nobody);
   // Scans the rules files on disk. Returns a line for the person about each that is flagged.
   std::vector<std::string> check_rules_files();
   // For what cannot be edited, such as a URL: the kind of the first secret that the text holds.

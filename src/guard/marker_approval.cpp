@@ -16,6 +16,7 @@ bool is_inert(std::string_view value, const tools::Call& call, const MarkedArgum
                                [&](char c) { return is_alnum(c) || contains(allowed, {&c, 1}); });
   };
   if (call.action == tools::Action::kWrite) return true;
+  if (call.patch) return call.patch->as_lines({}, value) == value;
   if (call.action == tools::Action::kFetch) return has_only("-_.");
   const std::string_view before = std::string_view(argument.text).substr(0, marker.begin);
   const bool in_single_quotes = before.find_first_of("\"\\`") == std::string_view::npos &&

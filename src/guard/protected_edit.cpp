@@ -40,22 +40,20 @@ class Draft {
   Result<> apply(const tools::Change& change, bool everywhere) {
     const std::string before = with_line_ends_of(masked_, change.before.text());
     const std::string after = with_line_ends_of(masked_, change.after.text());
-    if (!change.before) {
-      masked_ = after;
-      const auto is_kept = [&](const auto& secret) {
-        return contains(after, std::to_string(secret.first));
-      };
-      if (!std::ranges::all_of(own_, is_kept))
-        return fail("it would drop secrets that the file holds");
-    } else if (before.empty()) {
-      for (const std::string_view part : {std::string_view(), std::string_view(after)}) {
-        masked_ += part;
-        if (!masked_.empty() && !masked_.ends_with('\n'))
-          masked_ += with_line_ends_of(masked_, "\n");
-      }
-    } else {
-      return replace(before, after, everywhere);
+    if (!change.before) return replace_all(after);
+    if (!before.empty()) return replace(before, after, everywhere);
+    for (const std::string_view part : {std::string_view(), std::string_view(after)}) {
+      masked_ += part;
+      if (!masked_.empty() && !masked_.ends_with('\n')) masked_ += with_line_ends_of(masked_, "\n");
     }
+    return {};
+  }
+
+  Result<> apply(const tools::Patch& patch) {
+    const tools::FilePatch& file = patch.files.front();
+    ECLUSE_ASSIGN(std::string after, patch.apply(file, masked_));
+    if (file.kind == tools::FilePatch::Kind::kAdd) return replace_all(after);
+    masked_ = std::move(after);
     return {};
   }
 
@@ -77,6 +75,16 @@ class Draft {
  private:
   Draft(secrets::Masker& masker, std::string masked)
       : masker_(&masker), masked_(std::move(masked)) {}
+
+  Result<> replace_all(std::string_view after) {
+    masked_ = after;
+    const auto is_kept = [&](const auto& secret) {
+      return contains(after, std::to_string(secret.first));
+    };
+    if (!std::ranges::all_of(own_, is_kept))
+      return fail("it would drop secrets that the file holds");
+    return {};
+  }
 
   Result<> replace(std::string_view before, const std::string& after, bool everywhere) {
     const auto markers = secrets::find_marker_shapes(masked_);
@@ -122,6 +130,7 @@ Result<std::string> edited_text(secrets::Masker& masker, const fs::path& path,
   for (const tools::Change& change : call.changes) {
     ECLUSE_TRY(draft.apply(change, input["replace_all"].raw() == "true"));
   }
+  if (call.patch) ECLUSE_TRY(draft.apply(*call.patch));
   return draft.text();
 }
 
@@ -137,24 +146,35 @@ Result<> edit(secrets::Masker& masker, const fs::path& path, const tools::Call& 
   return overwrite(file, text, path.native());
 }
 
+// Whether the call changes one file in place, in a way that a draft can follow.
+bool is_plain_edit(const tools::Call& call, json::Value input) {
+  if (call.patch) {
+    const std::vector<tools::FilePatch>& files = call.patch->files;
+    return files.size() == 1 && !files[0].hunks.empty() && files[0].destination.empty();
+  }
+  return !call.changes.empty() &&
+         std::ranges::all_of(call.changes, [&](const tools::Change& change) {
+           return change.before || change.after == input["content"];
+         });
+}
+
 }  // namespace
 
 Result<std::optional<Refusal>> ask_to_edit(Services& services, const Ask& ask,
                                            const tools::Call& call, json::Value input,
                                            const Refusal& otherwise) {
+  if (!is_plain_edit(call, input)) return otherwise;
   std::error_code missing;
-  const fs::path path = fs::canonical(call.target, missing);
-  const auto is_plain = [&](const tools::Change& change) {
-    return change.before || change.after == input["content"];
-  };
+  const fs::path path =
+      fs::canonical(call.patch ? call.patch->files[0].target : call.target, missing);
   if (missing || !path.native().starts_with((services.locations.workspace / "").native()) ||
-      services.files.is_own(path.native()) || call.changes.empty() ||
-      !std::ranges::all_of(call.changes, is_plain)) {
+      services.files.is_own(path.native())) {
     return otherwise;
   }
   secrets::Masker& masker = *services.masker;
   const std::string shown = services.shown(path);
-  const bool replaces_all = !call.changes.front().before;
+  const bool replaces_all = call.patch ? call.patch->files[0].kind == tools::FilePatch::Kind::kAdd
+                                       : !call.changes.front().before;
   // Whether an edit fits is told only after a yes, or the model could test guesses with it.
   if (replaces_all && !edited_text(masker, path, call, input)) return otherwise;
   const approval::Answer answer =

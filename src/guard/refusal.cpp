@@ -26,9 +26,20 @@ Refusal protected_file(const std::string& path, std::string_view what, bool chan
           path};
 }
 
+Refusal protected_file_in_patch(const std::string& path, std::string_view what) {
+  Refusal refusal = protected_file(path, what, true);
+  refusal.instead =
+      "To add lines, send a patch that updates that file alone and has only added lines, and the "
+      "user is asked. If that is refused, tell the user what to change, and go on with the rest of "
+      "the task.";
+  return refusal;
+}
+
 Refusal edit_failed(const std::string& path, std::string_view cause) {
   return {fmt::format("the user approved the change to {}, but {}", path, cause),
-          "An edit with an empty text to replace adds its lines at the end.", path};
+          "An edit with an empty text to replace, or a patch with only added lines, adds its lines "
+          "at the end.",
+          path};
 }
 
 Refusal skips_commit_hooks() {
@@ -43,10 +54,16 @@ Refusal attribution_in_file(const std::string& path) {
           path};
 }
 
+Refusal attribution_in_command() {
+  return {"its message credits an AI",
+          "Take the Co-Authored-By and \"Generated with\" lines out, then run the command again."};
+}
+
 Refusal marker_bound_for(std::string_view destination) {
   return {fmt::format("it would put a secret's marker into {}", destination),
-          "A marker becomes its value only in the file that already holds it, through the write or "
-          "edit tool. Use those, or refer to the secret by an environment variable's name, or ask "
+          "A marker becomes its value only in the file that already holds it, through the write, "
+          "edit or patch tool. Use those, or refer to the secret by an environment variable's "
+          "name, or ask "
           "the user to do this step."};
 }
 
@@ -74,6 +91,37 @@ Refusal marker_would_show(std::string_view marker, const std::string& path) {
   return {
       fmt::format("it would move {} to a place in {} where it is no longer masked", marker, path),
       "Keep it as the value of a name that says what it is, such as `password`.", path};
+}
+
+Refusal marker_would_break_patch(const std::string& path) {
+  return {
+      fmt::format("a secret of {} could be read as a part of the patch or of the command", path),
+      "Use the patch tool instead of the shell. Keep markers out of @@ lines, and remove and add "
+      "such a line instead of giving it as context.",
+      path};
+}
+
+Refusal marker_out_of_reach(std::string_view marker, const std::string& path) {
+  return {
+      fmt::format("{} would be written into {} as text, since its value cannot be put back here",
+                  marker, path),
+      "In a script, spell the marker out in the text for tools.apply_patch. Otherwise make an "
+      "edit that leaves that line alone, or ask the user to do this step.",
+      path};
+}
+
+Refusal script_beyond_patches() {
+  return {
+      "a script that holds a secret's marker, or patches a protected file, can call only "
+      "tools.apply_patch",
+      "The script's earlier patches were applied. Run the rest in another script, with no marker "
+      "in it."};
+}
+
+Refusal hook_not_running() {
+  return {"ecluse's hook is not running in this agent, and a patch in a script needs it",
+          "Leave the lines with markers and the protected files alone, and tell the user to start "
+          "Codex with `ecluse run codex`."};
 }
 
 }  // namespace refusals

@@ -32,10 +32,12 @@ class ReplyPass final : public dialects::ReplyJudge {
     if (!input) return false;
     const tools::Call meaning =
         tools::understand(call.tool, input->root(), services_.tool_context());
-    reply_.has_shell_call |= meaning.action == tools::Action::kShell;
+    reply_.shell_calls += meaning.action == tools::Action::kShell ? 1 : 0;
+    const std::vector<fs::path> files = meaning.targets();
+    if (files.empty() && !meaning.script) return false;
     // ecluse itself edits a protected file, and must not do so for a reply that then breaks off.
-    return meaning.action == tools::Action::kWrite &&
-           (!marked_arguments(input->root()).empty() || services_.files.classify(meaning.target));
+    return !marked_arguments(input->root()).empty() ||
+           (files.size() == 1 && services_.files.classify(files[0]));
   }
 
   Result<std::optional<ToolCall>> judge(const ToolCall& call) override {

@@ -20,7 +20,8 @@ Services::Services(const config::Locations& where, config::Settings chosen,
                   [this](const std::string& path, auto) { injections.notice(path); }),
       injections(*this, std::move(classifiers)),
       journal_(std::move(opened_journal)),
-      folders_{where.current} {}
+      folders_{where.current},
+      agent_folder_(where.current) {}
 
 void Services::record(journal::EventType type, const Note& note) const {
   journal_->record({.type = type,
@@ -45,6 +46,12 @@ std::int64_t Services::policy() const {
 }
 
 void Services::note_folder(const fs::path& folder) {
+  note_shell_folder(folder);
+  const std::lock_guard lock(mutex_);
+  agent_folder_ = folder;
+}
+
+void Services::note_shell_folder(const fs::path& folder) {
   // Sub-agents and failed commands leave it unsure which is right, so a few are kept.
   constexpr std::size_t kMostFolders = 3;
   const std::lock_guard lock(mutex_);
@@ -55,7 +62,7 @@ void Services::note_folder(const fs::path& folder) {
 
 tools::Context Services::tool_context() {
   const std::lock_guard lock(mutex_);
-  tools::Context context{files, folders_};
+  tools::Context context{files, folders_, agent_folder_};
   if (std::ranges::find(folders_, locations.current) == folders_.end()) {
     context.folders.push_back(locations.current);
   }

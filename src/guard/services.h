@@ -39,6 +39,8 @@ class Services {
   [[nodiscard]] std::int64_t policy() const;
 
   // The agent's shell keeps its folder between calls, and relative paths depend on it.
+  void note_shell_folder(const fs::path& folder);
+  // Where the agent says that it works.
   void note_folder(const fs::path& folder);
   tools::Context tool_context();
   // Relative to the workspace, if it lies there.
@@ -56,6 +58,7 @@ class Services {
   std::unique_ptr<journal::Journal> journal_;
   std::mutex mutex_;
   std::vector<fs::path> folders_;  // The latest first.
+  fs::path agent_folder_;
 };
 
 }  // namespace ecluse::guard

@@ -38,6 +38,9 @@ struct Tool {
   std::string_view after;    // kWrite: the new text.
 };
 
+// Each call of these starts afresh in the agent's folder, and Codex itself applies a patch in one.
+constexpr std::string_view kCodexShells = "exec_command shell shell_command local_shell";
+
 constexpr Tool kTools[] = {
     // Claude Code.
     {"Read NotebookRead", Kind::kRead, "file_path notebook_path"},
@@ -77,12 +80,15 @@ constexpr Tool kTools[] = {
     {"todowrite todoread task question skill", Kind::kNote},
     // Codex.
     {"view_image", Kind::kRead, "path"},
-    {"exec_command shell shell_command local_shell", Kind::kBash, "cmd command"},
+    {kCodexShells, Kind::kBash, "cmd command"},
     {"write_stdin", Kind::kBash, "chars"},
     {"exec", Kind::kCode, "input code"},
-    {"apply_patch", Kind::kPatch},
+    {"apply_patch", Kind::kPatch, "input patchText patch command"},
     {"web_search", Kind::kFetch},
-    {"update_plan request_user_input", Kind::kNote},
+    {"update_plan request_user_input request_user_input_async send_message_to_user_async "
+     "spawn_agent followup_task send_message send_input message_user__request_user_input "
+     "goals__create_goal goals__update_goal",
+     Kind::kNote},
 };
 constexpr Tool kOtherTool{"", Kind::kOther};
 
@@ -112,7 +118,8 @@ const Tool& find_tool(std::string_view name, json::Value input) {
       std::ranges::find_if(kTools, [&](const Tool& each) { return is_in(name, each.names); });
   if (tool == std::end(kTools)) return kOtherTool;
   // Another agent's tool of the same name may take other arguments.
-  const bool needs_subject = !tool->subject.empty() && tool->kind != Kind::kSearch;
+  const bool needs_subject =
+      !tool->subject.empty() && tool->kind != Kind::kSearch && tool->kind != Kind::kPatch;
   const bool differs =
       needs_subject && input.is_object() && values_of(input, tool->subject).empty();
   return differs && tool->kind != Kind::kBash && tool->kind != Kind::kCode ? kOtherTool : *tool;
@@ -142,22 +149,69 @@ void add_changes(const Tool& tool, json::Value edit, std::vector<Change>& change
 }
 
 // A secret may be restored into the target, so there must be no doubt about which file that is.
+std::optional<fs::path> without_doubt(const fs::path& path) {
+  // Agents shorten "link/../file" as text, and the kernel does not.
+  fs::path shortened = path.lexically_normal();
+  if (contains(path.native(), {"\0", 1}) ||
+      (contains(path.native(), "..") &&
+       paths::resolve(shortened, "/") != paths::resolve(path, "/"))) {
+    return std::nullopt;
+  }
+  return shortened;
+}
+
 Call understand_write(const Tool& tool, json::Value input, const Context& context) {
   const std::string path = input[tool.subject].text();
-  if (path.empty() || contains(path, {"\0", 1}) || trim(path) != path ||
-      has_duplicate_keys(input)) {
-    return {};
-  }
+  if (path.empty() || trim(path) != path || has_duplicate_keys(input)) return {};
   const Probe probe(context);
-  Call call{.action = Action::kWrite, .target = probe.absolute(probe.expand_home(path))};
-  // Agents shorten "link/../file" as text, and the kernel does not.
-  const fs::path shortened = call.target.lexically_normal();
-  if (contains(path, "..") && paths::resolve(shortened, "/") != paths::resolve(call.target, "/")) {
-    return {};
-  }
-  call.target = shortened;
+  const std::optional<fs::path> target = without_doubt(probe.absolute(probe.expand_home(path)));
+  if (!target) return {};
+  Call call{.action = Action::kWrite, .target = *target};
   add_changes(tool, input, call.changes);
   for (const json::Value edit : input["edits"].elements()) add_changes(tool, edit, call.changes);
+  return call;
+}
+
+// Where a call's relative paths start, for a tool that keeps no folder of its own.
+fs::path start_of(json::Value input, const Context& context) {
+  const Probe probe(context);
+  const fs::path own = context.agent_folder.empty() ? probe.absolute("") : context.agent_folder;
+  const std::vector<std::string> given = texts_of(input, kFolderArguments);
+  return given.empty() ? own : own / probe.expand_home(given.back());
+}
+
+// The string of a Codex shell call that may be a patch, and whether it is a command line.
+std::pair<json::Value, bool> patch_in_command(json::Value command) {
+  std::vector<json::Value> words;
+  for (const json::Value word : command.elements()) words.push_back(word);
+  if (words.size() == 2 && is_in(words[0].text(), "apply_patch applypatch"))
+    return {words[1], false};
+  const bool is_script = words.size() == 3 && is_in(words[0].text(), "bash sh zsh") &&
+                         is_in(words[1].text(), "-c -lc");
+  return {is_script ? words[2] : command, true};
+}
+
+std::optional<Call> understand_patch(const Tool& tool, json::Value input, const Context& context) {
+  const std::vector<json::Value> values =
+      input.is_string() ? std::vector{input} : values_of(input, tool.subject);
+  if (values.size() != 1 || has_duplicate_keys(input) || input["shell"]) return std::nullopt;
+  const auto [string, is_command] =
+      tool.kind == Kind::kPatch ? std::pair(values[0], false) : patch_in_command(values[0]);
+  Call call{.action = Action::kPatch,
+            .patch = is_command ? Patch::parse_command(string.text()) : Patch::parse(string.text()),
+            .patch_string = string};
+  if (!call.patch) return std::nullopt;
+  const fs::path folder =
+      start_of(tool.kind == Kind::kPatch ? json::Value() : input, context) / call.patch->folder;
+  for (FilePatch& file : call.patch->files) {
+    for (const auto& [name, path] :
+         {std::pair(file.name, &file.target), std::pair(file.new_name, &file.destination)}) {
+      if (name.size() == 0) continue;
+      const auto found = without_doubt(folder / name.of(call.patch->text));
+      if (!found || call.patch->text[name.begin] == '~') return std::nullopt;
+      *path = *found;
+    }
+  }
   return call;
 }
 
@@ -249,6 +303,13 @@ void review_other(Probe& probe, std::string_view tool, json::Value input) {
 
 }  // namespace
 
+std::vector<fs::path> Call::targets() const {
+  if (action == Action::kWrite) return {target};
+  std::vector<fs::path> files;
+  if (patch) std::ranges::transform(patch->files, std::back_inserter(files), &FilePatch::target);
+  return files;
+}
+
 Call understand(std::string_view tool, json::Value input, const Context& context) {
   const Tool& row = find_tool(tool, input);
   switch (kind_of(row, input)) {
@@ -258,14 +319,21 @@ Call understand(std::string_view tool, json::Value input, const Context& context
       return {.action = Action::kRead};
     case Kind::kWrite:
       return understand_write(row, input, context);
+    case Kind::kPatch:
+      return understand_patch(row, input, context).value_or(Call());
     case Kind::kBash:
     case Kind::kPowerShell: {
+      if (auto call =
+              is_in(tool, kCodexShells) ? understand_patch(row, input, context) : std::nullopt)
+        return *std::move(call);
       const std::vector<json::Value> commands = values_of(input, row.subject);
       const bool is_text = !commands.empty() && commands.back().is_string();
       return {.action = Action::kShell, .command = is_text ? commands.back() : json::Value()};
     }
     case Kind::kCode:
-      return {.action = Action::kShell};
+      return {.action = Action::kShell,
+              .script = tool == "exec" && input["input"].is_string() ? input.unique("input")
+                                                                     : json::Value()};
     case Kind::kFetch:
       return {.action = Action::kFetch};
     case Kind::kNote:
@@ -294,13 +362,20 @@ Review review(std::string_view tool, json::Value input, const Context& context) 
       review_search(probe, row, input);
       break;
     case Kind::kPatch:
+      probe.folders() = {start_of({}, context)};
       json::for_each_string(input,
                             [&](json::Value text, json::Value) { probe.check_patch(text.text()); });
       break;
     case Kind::kBash:
     case Kind::kPowerShell:
     case Kind::kCode:
-      review_shell(probe, row, input);
+      if (is_in(tool, kCodexShells) || tool == "exec") {
+        probe.folders() = {start_of({}, context)};
+        review_shell(probe, row, input);
+        probe.review().new_folder.reset();
+      } else {
+        review_shell(probe, row, input);
+      }
       break;
     case Kind::kFetch:
     case Kind::kOther:

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "paths/protected_files.h"
+#include "tools/patch.h"
 
 // What a tool call means, whichever agent declared the tool.
 namespace ecluse::tools {
@@ -20,6 +21,7 @@ enum class Action : std::uint8_t {
   kFetch,    // Reaches the web.
   kNote,     // Only says something: a to-do list, a plan, a question, a task for a sub-agent.
   kUnknown,  // Anything else, MCP tools included.
+  kPatch,    // Applies a patch that can be read, and does nothing else.
 };
 
 // One piece of text that a call puts into a file.
@@ -33,12 +35,20 @@ struct Call {
   fs::path target;              // kWrite: the file, absolute.
   std::vector<Change> changes;  // kWrite.
   json::Value command;          // kShell: the command line, if it is one string.
+  json::Value script;           // kShell: JavaScript that calls the agent's other tools.
+  std::optional<Patch> patch;   // kPatch.
+  json::Value patch_string;     // kPatch: what its text is.
+
+  // The files that a write or a patch starts from.
+  [[nodiscard]] std::vector<fs::path> targets() const;
 };
 
 struct Context {
   const paths::ProtectedFiles& files;
   // Where the agent's shell may be: a relative path is tried from each. The first is the likeliest.
   std::vector<fs::path> folders;
+  // The agent's own folder, for tools that no `cd` moves. If empty, the first of those above.
+  fs::path agent_folder;
 };
 
 // `input` is the call's arguments. The result points into it.
@@ -49,6 +59,7 @@ struct ProtectedUse {
   std::string path;       // As the call names it, or as a glob or a search would reach it.
   std::string_view what;  // As in "an environment file".
   bool changes = false;
+  bool by_patch = false;
 };
 
 struct Review {

@@ -248,13 +248,12 @@ void Probe::check_every_word(std::string_view text) {
 }
 
 void Probe::check_patch(std::string_view patch) {
-  for (const std::string_view whole_line : split(patch, '\n')) {
-    const std::string_view line = trim(whole_line);
-    for (const std::string_view header :
-         {"*** Update File:", "*** Add File:", "*** Delete File:", "*** Move to:"}) {
-      if (line.starts_with(header)) check(trim(line.substr(header.size())), Access::kChange);
-    }
+  if (review_.protected_use) return;
+  for (const std::string_view name : files_named_in_patch(patch)) {
+    check(name, Access::kChange);
+    if (contains(name, "..")) check(fs::path(name).lexically_normal().native(), Access::kChange);
   }
+  if (review_.protected_use) review_.protected_use->by_patch = true;
 }
 
 std::vector<std::string> Probe::protected_files_at(std::string_view path) {

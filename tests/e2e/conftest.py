@@ -13,6 +13,7 @@ from harness.agents import AGENTS, Agent  # noqa: E402
 from harness.claude import Claude  # noqa: E402
 from harness.conversation import Conversation  # noqa: E402
 from harness.machine import ECLUSE, Machine  # noqa: E402
+from harness.person import Person  # noqa: E402
 from harness.planted import Secrets  # noqa: E402
 from harness.provider import Provider  # noqa: E402
 from harness.sandboxed import Sandboxed  # noqa: E402
@@ -76,6 +77,13 @@ def world(machine: Machine) -> Iterator[World]:
     made = World(machine)
     yield made
     made.close()
+
+
+@pytest.fixture
+def person(machine: Machine) -> Iterator[Person]:
+    present = Person(machine)
+    yield present
+    present.leave()
 
 
 @pytest.fixture

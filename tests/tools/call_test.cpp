@@ -67,12 +67,22 @@ shell reads shell {"command":["bash","-lc","cat .env"]}
 shell reads write_stdin {"session_id":1,"chars":"cat .env\n"}
 shell reads exec "await tools.exec_command({cmd: 'cat .env', workdir: '.'})"
 unknown changes apply_patch {"patchText":"*** Begin Patch\n*** Update File: .env\n"}
+shell reads exec {"input":"await tools.write_stdin({session_id: 1, chars: 'cat .env\\n'})"}
+patch changes apply_patch {"input":"*** Begin Patch\n*** Delete File: .env\u00a0\n*** End Patch"}
+patch changes apply_patch {"input":"*** Begin Patch\n*** Update File: a\n*** Move to: link\n*** End Patch"}
+patch changes apply_patch {"input":"*** Begin Patch\n*** Add File: no/../.env\n+a\n*** End Patch"}
+patch - apply_patch {"input":"*** Begin Patch\n*** Add File: a\n+*** Delete File: .env\n*** End Patch"}
+unknown - apply_patch {"input":"*** Begin Patch\n*** Delete File: a\n*** End Patch","patchText":""}
+patch changes shell {"command":["apply_patch","*** Begin Patch\n*** Delete File: .env\n*** End Patch"]}
+patch - exec_command {"cmd":"cd fresh && apply_patch <<'E'\n*** Begin Patch\n*** Add File: .env\n+A=\n*** End Patch\nE"}
+shell changes Bash {"command":"apply_patch <<'E'\n*** Begin Patch\n*** Delete File: .env\n*** End Patch\nE"}
 unknown - apply_patch "*** Begin Patch\n*** Update File: .gitignore\n+.env\n"
 )json";
 
 TEST(Calls, AreUnderstoodAndReviewed) {
   const Project project;
-  constexpr std::string_view kActions[] = {"read", "write", "shell", "fetch", "note", "unknown"};
+  constexpr std::string_view kActions[] = {"read", "write",   "shell", "fetch",
+                                           "note", "unknown", "patch"};
   for (const std::string& row : rows(kCalls)) {
     const std::vector<std::string_view> fields = split(row, ' ');
     const std::string_view input(fields[3].data(), row.data() + row.size());

@@ -20,7 +20,7 @@ constexpr std::string_view kHarmlessCalls =
     "replace sub split index find count match test has get agent";
 constexpr std::string_view kCommandCalls =
     "system popen run call check_output check_call getoutput exec execsync spawn spawnsync "
-    "shell_exec passthru exec_command";
+    "shell_exec passthru exec_command write_stdin";
 constexpr std::string_view kChangingCalls =
     "remove unlink unlinksync rmsync rename renamesync writefile writefilesync appendfilesync "
     "write_text write_bytes file_put_contents";
