@@ -41,6 +41,7 @@ std::string content_digest(std::string_view bytes);
 std::string random_bytes(std::size_t count);
 std::string to_hex(std::string_view bytes);
 std::string to_base64(std::string_view bytes);
+std::optional<std::string> from_base64(std::string_view text);
 bool equal_in_constant_time(std::string_view a, std::string_view b);
 
 // Authenticated encryption. `unseal` gives nothing for another key or altered bytes.

@@ -65,6 +65,7 @@ Result<> read(Value value, Auth& out) {
 }
 
 Result<> read(Value value, SecretRule& out);
+Result<> read(Value value, McpKey& out);
 
 // A list grows with each file and section.
 template <typename Item>
@@ -85,6 +86,7 @@ std::string show(bool value) { return value ? "true" : "false"; }
 std::string show(const std::string& text) { return json::quote(text); }
 std::string show(InjectionAction action) { return json::quote(name_of(action)); }
 std::string show(Auth auth) { return json::quote(kAuthNames.at(static_cast<std::size_t>(auth))); }
+std::string show(const McpKey& key) { return fmt::format("{{ name = {} }}", show(key.name)); }
 std::string show(const SecretRule& rule) { return fmt::format("{{ id = {} }}", show(rule.id)); }
 
 template <typename Item>
@@ -157,6 +159,7 @@ constexpr auto kSettings = std::to_array<Key<Settings>>({
     {"injection.rules", plain<&Settings::detect_in_rules>, kMayTurnOn},
     {"injection.rules_model", plain<&Settings::rules_model>},
     {"keys.helper", plain<&Settings::key_helper>},
+    {"mcp.key", plain<&Settings::mcp_keys>},
     {"models.memory_mb", number<&Settings::model_memory_bytes, 1, 1'000'000, kMiB>},
     {"models.precision", {read_precision, plain<&Settings::model_precision>.show}},
     {"models.threads", number<&Settings::model_threads, 1, 256>},
@@ -193,6 +196,12 @@ constexpr auto kRuleKeys = std::to_array<Key<SecretRule>>({
     {"ignores", plain<&SecretRule::ignores>},
 });
 
+constexpr auto kMcpKeyKeys = std::to_array<Key<McpKey>>({
+    {"name", plain<&McpKey::name>},
+    {"url", plain<&McpKey::url>},
+    {"header", plain<&McpKey::header>},
+});
+
 tl::unexpected<Error> unknown(const toml::key& key, std::string_view name, const auto& known) {
   std::vector<std::string_view> names;
   names.reserve(known.size());
@@ -203,14 +212,26 @@ tl::unexpected<Error> unknown(const toml::key& key, std::string_view name, const
                     : fmt::format("the known ones are {}", fmt::join(names, ", ")));
 }
 
-Result<> read(Value value, SecretRule& out) {
+Result<> read_table(Value value, const auto& keys, auto& out) {
   if (!value.node.is_table()) return value.must_be("a table");
-  out.origin = origin_of(value.node.source());
   for (const auto& [key, node] : *value.node.as_table()) {
-    const auto* row = std::ranges::find(kRuleKeys, key.str(), &Key<SecretRule>::name);
-    if (row == kRuleKeys.end()) return unknown(key, key.str(), kRuleKeys);
+    const auto* row =
+        std::ranges::find(keys, key.str(), [](const auto& each) { return each.name; });
+    if (row == keys.end()) return unknown(key, key.str(), keys);
     ECLUSE_TRY(row->access.assign({node, row->name}, out));
   }
+  return {};
+}
+
+Result<> read(Value value, McpKey& out) {
+  ECLUSE_TRY(read_table(value, kMcpKeyKeys, out));
+  if (out.name.empty() || out.url.empty()) return value.must_be("a table with a name and a url");
+  return {};
+}
+
+Result<> read(Value value, SecretRule& out) {
+  out.origin = origin_of(value.node.source());
+  ECLUSE_TRY(read_table(value, kRuleKeys, out));
   if (out.id.empty() || out.pattern.empty()) {
     return fail("{}: a rule needs an id and a pattern", out.origin);
   }

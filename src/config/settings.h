@@ -25,6 +25,13 @@ std::string_view name_of(InjectionAction action);
 // Whether an agent uses its subscription login or an API key.
 enum class Auth : std::uint8_t { kAuto, kLogin, kKey };
 
+// Lets programs in the sandbox use a stored key with one MCP server, without seeing it.
+struct McpKey {
+  std::string name;
+  std::string url;
+  std::string header;  // If empty, the key is a bearer token.
+};
+
 // One for each processor, up to four.
 unsigned default_model_threads();
 
@@ -50,6 +57,7 @@ struct Settings {
   std::vector<std::string> allowed_hosts;
   std::vector<std::string> allowed_private_hosts;
   bool offer_hosts = true;
+  std::vector<McpKey> mcp_keys;
 
   // Paths are absolute, or start at the home folder (~/) or the workspace.
   std::vector<std::string> readable_paths;

@@ -21,7 +21,7 @@ std::string format_time(std::int64_t milliseconds, const char* format,
 std::string_view name_of(EventType type) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"masked", "restored", "refused", "withheld", "exposed", "rewritten", "applied", "flagged",
-       "blocked", "sandbox", "auto-run", "committed", "model", "error"});
+       "blocked", "sandbox", "auto-run", "committed", "model", "changed", "error"});
   return kNames.at(static_cast<std::size_t>(type));
 }
 
@@ -58,6 +58,7 @@ std::string message_for(const Event& event) {
     case EventType::kFlagged:
     case EventType::kBlocked:
     case EventType::kModel:
+    case EventType::kChanged:
     case EventType::kError:
       break;
   }

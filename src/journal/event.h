@@ -22,6 +22,7 @@ enum class EventType : std::uint8_t {
   kAutoRun,    // A file that tools run by themselves was changed.
   kCommitted,  // A new commit holds a secret.
   kModel,      // A classifier is being fetched, or became active.
+  kChanged,    // An MCP server's tool is not as it was.
   kError,      // A request failed, or a protection is incomplete.
 };
 
