@@ -146,6 +146,7 @@ struct Key {
 
 constexpr auto kSettings = std::to_array<Key<Settings>>({
     {"agent.auth", plain<&Settings::auth>},
+    {"audit.private", plain<&Settings::private_mode>},
     {"egress.allow", plain<&Settings::allowed_hosts>},
     {"egress.allow_private", plain<&Settings::allowed_private_hosts>},
     {"egress.offer", plain<&Settings::offer_hosts>},

@@ -58,6 +58,7 @@ struct Settings {
   std::vector<std::string> allowed_private_hosts;
   bool offer_hosts = true;
   std::vector<McpKey> mcp_keys;
+  bool private_mode = false;
 
   // Paths are absolute, or start at the home folder (~/) or the workspace.
   std::vector<std::string> readable_paths;
