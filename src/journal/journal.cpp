@@ -1,30 +1,14 @@
 #include "journal/journal.h"
 
-#include <array>
 #include <chrono>
 
 #include "base/crypto.h"
+#include "journal/schema.h"
 
 namespace ecluse::journal {
 namespace {
 
-constexpr const char* kFile = "journal.db";
 constexpr std::size_t kMostSeen = 100'000;
-
-constexpr std::array kMigrations = {R"sql(
-  CREATE TABLE events (
-    id INTEGER PRIMARY KEY,
-    milliseconds INTEGER NOT NULL,
-    run TEXT NOT NULL,
-    workspace TEXT NOT NULL,
-    type TEXT NOT NULL,
-    kind TEXT NOT NULL,
-    channel TEXT NOT NULL,
-    path TEXT NOT NULL,
-    marker TEXT NOT NULL,
-    message TEXT NOT NULL
-  );
-)sql"};
 
 std::int64_t now_in_milliseconds() {
   using namespace std::chrono;
@@ -42,7 +26,7 @@ Journal::Journal(db::Database database, std::string workspace, Listener listener
 Result<std::unique_ptr<Journal>> Journal::open(const fs::path& state_folder,
                                                const secrets::MaskedText& workspace,
                                                Listener listener) {
-  ECLUSE_ASSIGN(db::Database database, db::Database::open(state_folder / kFile, kMigrations));
+  ECLUSE_ASSIGN(db::Database database, open_database(state_folder));
   return std::unique_ptr<Journal>(
       new Journal(std::move(database), workspace.text(), std::move(listener)));
 }
@@ -78,9 +62,8 @@ void Journal::record(const Event& event) {
 }
 
 Result<std::optional<Reader>> Reader::open(const fs::path& state_folder) {
-  std::error_code error;
-  if (!fs::exists(state_folder / kFile, error) && !error) return std::nullopt;
-  ECLUSE_ASSIGN(db::Database database, db::Database::open(state_folder / kFile, kMigrations));
+  if (!was_ever_written(state_folder)) return std::nullopt;
+  ECLUSE_ASSIGN(db::Database database, open_database(state_folder));
   return Reader(std::move(database));
 }
 
@@ -88,10 +71,8 @@ Result<> Reader::read_new(std::int64_t most, const std::function<void(const Entr
   return database_.run(
       "SELECT * FROM events WHERE id > max(?, (SELECT max(id) FROM events) - ?) ORDER BY id",
       {last_id_, most}, [&](db::Row row) {
-        const auto text = [&](int column) { return std::string(row.bytes(column)); };
         last_id_ = row.integer(0);
-        visit({last_id_, row.integer(1), text(2), text(3), text(4), text(5), text(6), text(7),
-               text(8), text(9)});
+        visit(entry_of(row));
       });
 }
 
