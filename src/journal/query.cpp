@@ -23,6 +23,7 @@ constexpr auto kTraits = std::to_array<TypeTraits>({
     {EventType::kExposed, {"secret", "high"}},
     {EventType::kCommitted, {"secret", "high"}},
     {EventType::kFlagged, {"injection", "high"}},
+    {EventType::kChanged, {"injection", "high"}},
     {EventType::kWithheld, {"file", "medium"}},
     {EventType::kApplied, {"file", "low"}},
     {EventType::kRefused, {"call", "medium"}},
