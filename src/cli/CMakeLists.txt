@@ -19,6 +19,7 @@ ecluse_module(cli
     scan
     secrets
     terminal
+    triage
   LINKS CLI11::CLI11
   EXCLUDE main.cpp)
 target_compile_definitions(ecluse_cli PRIVATE ECLUSE_VERSION="${PROJECT_VERSION}")

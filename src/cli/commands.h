@@ -20,6 +20,7 @@ void declare_models(Parser ecluse);
 void declare_run(Parser ecluse);
 void declare_scan(Parser ecluse);
 void declare_serve(Parser ecluse);
+void declare_triage(Parser ecluse);
 void declare_trust(Parser ecluse);
 
 }  // namespace ecluse::cli

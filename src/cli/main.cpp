@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
     declare_scan(ecluse);
     declare_mask(ecluse);
     declare_git(ecluse);
+    declare_triage(ecluse);
     declare_approve(ecluse);
     declare_git_ssh(ecluse);
     declare_allow(ecluse);

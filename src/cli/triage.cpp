@@ -1,0 +1,189 @@
+#include <unistd.h>
+
+#include <set>
+
+#include "base/crypto.h"
+#include "base/locked_memory.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "triage/archive.h"
+#include "triage/desk.h"
+#include "triage/exports.h"
+#include "triage/saved_text.h"
+#include "triage/starter.h"
+
+namespace ecluse::cli {
+namespace {
+
+using triage::Analyst;
+using triage::Desk;
+using triage::Report;
+
+struct Arguments {
+  std::vector<std::string> words;
+  std::string repository;
+  std::string out;
+  std::string result;
+  std::string format = "text";
+  bool dry_run = false;
+  bool batch = false;
+};
+
+void tell(std::string_view notice) { fmt::print(stderr, "ecluse: {}\n", printable(notice)); }
+Result<> print(std::string_view text) { return write_all(STDOUT_FILENO, text, "standard output"); }
+
+Result<config::Locations> locate(const Arguments& arguments) {
+  ECLUSE_ASSIGN(config::Locations locations, config::Locations::discover());
+  if (arguments.repository.empty()) return locations;
+  std::error_code error;
+  locations.workspace = fs::canonical(fs::path(arguments.repository) / "", error);
+  if (error) return fail("cannot use the repository {}: {}", arguments.repository, error.message());
+  locations.current = locations.workspace;
+  return locations;
+}
+
+Result<int> init(const config::Locations& locations) {
+  ECLUSE_ASSIGN(const auto started, triage::write_starter_files(locations.workspace));
+  std::string text;
+  for (const triage::Started& file : started) {
+    text += fmt::format("{} {}\n", file.is_new ? "wrote" : "kept ", file.path);
+  }
+  ECLUSE_TRY(print(text + "\nNext, from the repository's root:\n"
+                          "  ecluse triage examples/sample-report --dry-run\n"));
+  return 0;
+}
+
+Result<int> validate(Desk& desk, const std::string& file) {
+  ECLUSE_ASSIGN(std::string bytes, read_file(file, 4 * kMiB));
+  const triage::Faults faults = desk.validate(triage::saved_text(std::move(bytes)));
+  for (const std::string& fault : faults) tell(fmt::format("{}: {}", file, fault));
+  if (!faults.empty()) return 1;
+  ECLUSE_TRY(print(printable(file) + " is valid\n"));
+  return 0;
+}
+
+Result<std::unique_ptr<Analyst>> choose_analyst(const Arguments& arguments, const Desk& desk) {
+  if (!arguments.dry_run) return fail("this build has no isolated agent; only --dry-run works");
+  std::string result = desk.canned_result();
+  if (!arguments.result.empty()) {
+    ECLUSE_ASSIGN(result, read_file(arguments.result, kMiB));
+  }
+  return std::make_unique<triage::CannedAnalyst>(triage::saved_text(std::move(result)));
+}
+
+class Run {
+ public:
+  Run(const Arguments& arguments, Desk& desk, Analyst& analyst)
+      : arguments_(arguments), desk_(desk), analyst_(analyst) {}
+
+  Result<int> one(Report report) {
+    name(report, "");
+    ECLUSE_TRY(triage_and_print(report, out_folder(""), true));
+    return 0;
+  }
+
+  Result<int> batch(const std::vector<fs::path>& paths) {
+    std::size_t failed = 0;
+    for (const fs::path& path : paths) {
+      std::error_code ignored;
+      if (fs::equivalent(path, arguments_.out, ignored)) continue;
+      if (const Result<> done = next_of_batch(path); !done) {
+        tell(desk_.mask(done.error().message));
+        ++failed;
+      }
+    }
+    if (failed == 0) return 0;
+    return fail("{} of the reports got no result; the same command tries just those again", failed);
+  }
+
+ private:
+  [[nodiscard]] std::optional<fs::path> out_folder(const std::string& inner) const {
+    if (arguments_.out.empty()) return std::nullopt;
+    return inner.empty() ? fs::path(arguments_.out) : fs::path(arguments_.out) / inner;
+  }
+
+  // An id names a folder, so it must hold no secret, and no report may claim another's.
+  void name(Report& report, const std::string& file_name) {
+    if (desk_.mask(report.id) != report.id) report.id = content_digest(report.id).substr(0, 12);
+    while (!ids_.insert(lowercase(report.id)).second) {
+      report.id = triage::safe_id(report.id + '-' + content_digest(file_name).substr(0, 8));
+    }
+  }
+
+  Result<> next_of_batch(const fs::path& path) {
+    ECLUSE_ASSIGN(Report report, triage::read_report(path));
+    name(report, path.filename());
+    const auto out = out_folder(report.id);
+    if (!desk_.resume(report, analyst_.is_canned(), out))
+      return triage_and_print(report, out, false);
+    tell(report.id + ": done earlier");
+    return {};
+  }
+
+  Result<> triage_and_print(const Report& report, const std::optional<fs::path>& out,
+                            bool is_alone) {
+    const auto finding = desk_.triage(report, analyst_);
+    if (!finding) return fail("{}: {}", report.id, finding.error().message);
+    ECLUSE_TRY(desk_.file(*finding, out));
+    if (arguments_.format == "json") return print(triage::to_json(*finding));
+    if (out) return print(fmt::format("{}; see {}\n", to_line(*finding), printable(out->native())));
+    return print(to_text(*finding) + (is_alone ? "" : "\n"));
+  }
+
+  const Arguments& arguments_;
+  Desk& desk_;
+  Analyst& analyst_;
+  std::set<std::string> ids_;
+};
+
+Result<int> triage_reports(const Arguments& arguments, Desk& desk) {
+  const fs::path path = arguments.words[0];
+  if (!arguments.out.empty()) ECLUSE_TRY(triage::check_writable(arguments.out));
+  ECLUSE_ASSIGN(const auto batch, triage::list_batch(path, arguments.batch));
+  std::optional<Report> alone;
+  if (batch.empty()) {
+    ECLUSE_ASSIGN(alone, triage::read_report(path));
+  }
+  ECLUSE_ASSIGN(const auto analyst, choose_analyst(arguments, desk));
+  Run run(arguments, desk, *analyst);
+  return alone ? run.one(*std::move(alone)) : run.batch(batch);
+}
+
+Result<int> dispatch(const Arguments& arguments) {
+  const std::vector<std::string>& words = arguments.words;
+  if (words.empty() || words.size() != (words[0] == "validate" ? 2 : 1)) {
+    return fail(
+        "give one of: ecluse triage REPORT, ecluse triage init, ecluse triage validate FILE");
+  }
+  if (!arguments.result.empty() && !arguments.dry_run) return fail("--result needs --dry-run");
+  ECLUSE_ASSIGN(const config::Locations locations, locate(arguments));
+  if (words[0] == "init") return init(locations);
+  harden_process();
+  ECLUSE_ASSIGN(const config::Settings settings, config::Settings::load(locations));
+  for (const std::string& warning : settings.warnings) tell(warning);
+  ECLUSE_ASSIGN(const auto desk, Desk::open(locations, settings, tell));
+  return (words[0] == "validate" ? validate(*desk, words[1]) : triage_reports(arguments, *desk))
+      .map_error([&](const Error& error) { return Error{desk->mask(error.message)}; });
+}
+
+}  // namespace
+
+void declare_triage(Parser ecluse) {
+  const auto arguments = std::make_shared<Arguments>();
+  Parser command = ecluse.command(
+      "triage", "Have an isolated agent check a vulnerability report against the code");
+  command.option("report", arguments->words,
+                 "A report or a folder of them; or `init`, to write a prompt, a schema and "
+                 "examples; or `validate FILE`, to check a result");
+  command.option("--repo", arguments->repository, "The repository, if not the current one");
+  command.option("--out", arguments->out,
+                 "A folder for the result as JSON, Markdown, SARIF and OpenVEX");
+  command.choice("--format", arguments->format, {"text", "json"}, "Of what is printed");
+  command.flag("--batch", arguments->batch, "Take each entry of the folder as a report");
+  command.flag("--dry-run", arguments->dry_run, "Use a canned result: no key, agent or network");
+  command.option("--result", arguments->result,
+                 "The dry run's canned result, in place of the built-in one");
+  command.action([arguments] { return dispatch(*arguments); });
+}
+
+}  // namespace ecluse::cli

@@ -1,0 +1,161 @@
+#include "triage/archive.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <set>
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "triage/checks.h"
+#include "triage/exports.h"
+
+namespace ecluse::triage {
+namespace {
+
+constexpr std::size_t kMostCandidates = 25;
+
+std::set<std::string> words_of(std::string_view text) {
+  std::set<std::string> words;
+  std::string word;
+  for (const char c : lowercase(text) + ' ') {
+    if (is_alnum(c) || c == '_') {
+      word += c;
+      continue;
+    }
+    if (word.size() > 3) words.insert(word);
+    word.clear();
+  }
+  return words;
+}
+
+Result<> stage_and_commit(const fs::path& out, const fs::path& stage, std::span<const Export> files,
+                          const std::function<Result<>()>& before_commit) {
+  std::error_code error;
+  for (const Export& file : files) {
+    if (fs::is_directory(fs::symlink_status(out / file.name, error))) {
+      return fail("cannot write {}: it is a folder", (out / file.name).native());
+    }
+    ECLUSE_TRY(write_file(stage / file.name, file.content));
+  }
+  ECLUSE_TRY(before_commit());
+  fs::remove(out / files.back().name, error);
+  for (const Export& file : files) {
+    if (!error) fs::rename(stage / file.name, out / file.name, error);
+  }
+  if (error) return fail("cannot write in {}: {}", out.native(), error.message());
+  return {};
+}
+
+}  // namespace
+
+std::optional<Earlier> Earlier::parse(std::string_view triage_json) {
+  const auto document = json::Document::parse(triage_json);
+  if (!document) return std::nullopt;
+  const json::Value own = document->root()[kOwnMember];
+  if (own["version"].raw() != "1") return std::nullopt;
+  const json::Value report = own["report"];
+  Earlier earlier{.id = safe_id(report["id"].text()),
+                  .digest = report["digest"].text(),
+                  .time = own["time"].text(),
+                  .is_canned = own["canned"].raw() != "false"};
+  earlier.summary = fmt::format("id: {}\ntitle: {}\n", earlier.id, report["title"].text());
+  int listed = 0;
+  for (const json::Value at : document->root()["affected_locations"].elements()) {
+    if (++listed > 5) break;
+    earlier.summary += fmt::format("location: {} {}\n", at["path"].text(), at["function"].text());
+  }
+  earlier.summary += report["excerpt"].text();
+  return earlier;
+}
+
+std::optional<Earlier> Earlier::in_folder(const fs::path& out) {
+  return parse(read_file(out / "triage.json").value_or(""));
+}
+
+Archive::Archive(const fs::path& state, const fs::path& repository)
+    : folder_(state / "triage"),
+      repository_(repository),
+      prefix_(content_digest(repository_).substr(0, 12)) {
+  std::error_code error;
+  for (fs::directory_iterator at(folder_, error), end; !error && at != end; at.increment(error)) {
+    const std::string name = at->path().filename();
+    if (!name.starts_with(prefix_) || !name.ends_with(".json")) continue;
+    const std::string text = read_file(at->path()).value_or("");
+    const auto record = json::Document::parse(text);
+    if (!record) continue;
+    if (auto earlier = Earlier::parse(record->root()["triage"].raw())) offer(*std::move(earlier));
+  }
+}
+
+bool Archive::has(const Report& report, bool is_canned) const {
+  const std::string digest = digest_of(report);
+  return std::ranges::any_of(known_, [&](const Earlier& earlier) {
+    return earlier.id == report.id && earlier.digest == digest && (is_canned || !earlier.is_canned);
+  });
+}
+
+std::vector<Earlier> Archive::candidates(const Report& report, bool is_canned) const {
+  std::map<std::string_view, const Earlier*> newest;
+  for (const Earlier& earlier : known_) {
+    if (earlier.id == report.id || (earlier.is_canned && !is_canned)) continue;
+    const Earlier*& kept = newest[earlier.id];
+    if (kept == nullptr || kept->time <= earlier.time) kept = &earlier;
+  }
+  const std::set<std::string> words = words_of(report.whole_text());
+  std::multimap<std::ptrdiff_t, const Earlier*, std::greater<>> ranked;
+  for (const auto& [id, earlier] : newest) {
+    ranked.emplace(std::ranges::count_if(words_of(earlier->summary),
+                                         [&](const auto& word) { return words.contains(word); }),
+                   earlier);
+  }
+  std::vector<Earlier> best;
+  for (const auto& [shared, earlier] : ranked) {
+    if (best.size() < kMostCandidates) best.push_back(*earlier);
+  }
+  return best;
+}
+
+Result<> Archive::record(const Finding& finding) {
+  const std::string triage = to_json(finding);
+  const std::string name =
+      fmt::format("{}-{}-{}{}.json", prefix_, finding.report_id,
+                  finding.report_digest.substr(0, 12), finding.is_canned ? "-canned" : "");
+  ECLUSE_TRY(make_private_folder(folder_));
+  ECLUSE_TRY(write_file(folder_ / name,
+                        indented(fmt::format(R"({{"version":1,"repository":{},"triage":{}}})",
+                                             json::quote(repository_), triage)),
+                        0600));
+  offer(Earlier::parse(triage).value());
+  return {};
+}
+
+std::string digest_of(const Report& report) { return content_digest(report.whole_text()); }
+
+Result<> check_writable(const fs::path& out) {
+  std::error_code ignored;
+  fs::path nearest = fs::absolute(out, ignored);
+  while (nearest.has_relative_path() && !fs::exists(nearest, ignored))
+    nearest = nearest.parent_path();
+  if (::access((nearest / "").c_str(), W_OK | X_OK) != 0)
+    return fail_errno("write in", out.native());
+  return {};
+}
+
+Result<> write_together(const fs::path& out, std::span<const Export> files,
+                        const std::function<Result<>()>& before_commit) {
+  std::error_code error;
+  const bool is_new = fs::create_directories(out, error);
+  if (error) return fail("cannot create {}: {}", out.native(), error.message());
+  std::string stage = out / ".triage-XXXXXX";
+  if (::mkdtemp(stage.data()) == nullptr) return fail_errno("write in", out.native());
+  Result<> written = stage_and_commit(out, stage, files, before_commit);
+  fs::remove_all(stage, error);
+  if (!written && is_new) fs::remove(out, error);
+  return written;
+}
+
+}  // namespace ecluse::triage

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "triage/finding.h"
+#include "triage/report.h"
+
+// Finished triages on disk.
+namespace ecluse::triage {
+
+// What a triage.json tells of its report. Its text is masked, and still a stranger's.
+struct Earlier {
+  std::string id;
+  std::string digest;
+  std::string time;
+  std::string summary;
+  bool is_canned = false;
+
+  static std::optional<Earlier> parse(std::string_view triage_json);
+  static std::optional<Earlier> in_folder(const fs::path& out);
+};
+
+// The records of one repository: a file each in the state folder, which the console lists.
+class Archive {
+ public:
+  Archive(const fs::path& state, const fs::path& repository);
+
+  // A real result stands in for a canned one, never the other way.
+  [[nodiscard]] bool has(const Report& report, bool is_canned) const;
+  // The other reports that share the most words with this one.
+  [[nodiscard]] std::vector<Earlier> candidates(const Report& report, bool is_canned) const;
+
+  Result<> record(const Finding& finding);
+  void offer(Earlier earlier) { known_.push_back(std::move(earlier)); }
+
+ private:
+  fs::path folder_;
+  std::string repository_;
+  std::string prefix_;
+  std::vector<Earlier> known_;
+};
+
+std::string digest_of(const Report& report);
+
+// Whether results could be written there. It creates nothing.
+Result<> check_writable(const fs::path& out);
+
+struct Export {
+  std::string_view name;
+  std::string content;
+};
+
+// Writes the files beside their places and calls `before_commit`. Only if all that works do they
+// take their names, in order. After a crash, the last is there only if all are.
+Result<> write_together(const fs::path& out, std::span<const Export> files,
+                        const std::function<Result<>()>& before_commit);
+
+}  // namespace ecluse::triage
