@@ -66,10 +66,9 @@ struct Kernels {
   // A rotation, which keeps the products of rows. It shares an outlier among many values, so that
   // rounding to bytes does not wipe out the rest.
   void (*spread)(const float* row, std::size_t n, float* out);
-  ByteScale (*to_unsigned_bytes)(const float* row, std::size_t n, char* out);
+  ByteScale (*to_unsigned_bytes)(const float* row, std::size_t n, float largest_byte, char* out);
   // Gives the step, and in `sum` the sum of the values that the bytes stand for.
-  float (*to_signed_bytes)(const float* row, std::size_t n, float largest_byte, char* out,
-                           float* sum);
+  float (*to_signed_bytes)(const float* row, std::size_t n, char* out, float* sum);
   // Turns 32-bit sums of products of those two kinds of bytes into f32, in place.
   void (*from_products)(float* row, std::size_t n, ByteScale input, const float* steps,
                         const float* sums, const float* bias);

@@ -243,7 +243,7 @@ Result<Processor> Processor::find() {
   found.has_bf16 = has(dnnl_cpu_isa_avx512_core_bf16);
   found.has_int8 = has(dnnl_cpu_isa_sse41);
   const bool has_vnni = has(dnnl_cpu_isa_avx512_core_vnni) || has(dnnl_cpu_isa_avx2_vnni);
-  found.largest_weight_byte = has_vnni ? 127 : 64;
+  found.largest_row_byte = has_vnni ? 255 : 128;
 #endif
   return found;
 }

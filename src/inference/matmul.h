@@ -18,8 +18,9 @@ struct Processor {
   const Kernels* kernels = nullptr;
   bool has_bf16 = false;
   bool has_int8 = false;
-  // Without VNNI two products are summed in 16 bits, which weights of 8 bits would overflow.
-  float largest_weight_byte = 0;
+  // Without VNNI two products are summed in 16 bits, which rows of 8 bits would overflow.
+  // Weights keep their 8 bits, since an error in them shifts every result the same way.
+  float largest_row_byte = 0;
 };
 
 // Rows are multiplied in blocks that stay in the cache, of whole steps, so few primitives are made.

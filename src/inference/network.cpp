@@ -94,7 +94,10 @@ class Loader {
   // The named matrices share the outputs, in order. A convolution's has `taps` for each channel.
   Result<Linear> linear(const std::vector<std::string>& names, size_t inputs, size_t outputs,
                         bool has_bias, Precision precision, size_t taps = 0) {
-    Linear made{.precision = precision, .inputs = inputs, .outputs = outputs};
+    Linear made{.precision = precision,
+                .inputs = inputs,
+                .outputs = outputs,
+                .largest_row_byte = processor_.largest_row_byte};
     const size_t row_bytes = inputs * value_size(precision);
     std::vector<float> row(inputs);
     std::vector<size_t> shape = {outputs / names.size(), inputs};
@@ -110,8 +113,8 @@ class Loader {
         char* const to = unpacked_.data() + done++ * row_bytes;
         if (precision == Precision::kInt8) {
           kernels_.spread(row.data(), inputs, row.data());
-          made.steps.push_back(kernels_.to_signed_bytes(
-              row.data(), inputs, processor_.largest_weight_byte, to, &made.sums.emplace_back()));
+          made.steps.push_back(
+              kernels_.to_signed_bytes(row.data(), inputs, to, &made.sums.emplace_back()));
         } else if (precision == Precision::kBf16) {
           kernels_.to_bf16(row.data(), inputs, to);
         } else {
@@ -269,7 +272,8 @@ void Block::put(const Linear& linear, size_t row, const float* values) {
   char* const to = in_.data() + row * linear.inputs * value_size(linear.precision);
   if (linear.precision == Precision::kInt8) {
     kernels_->spread(values, linear.inputs, spread_.data());
-    scales_[row] = kernels_->to_unsigned_bytes(spread_.data(), linear.inputs, to);
+    scales_[row] =
+        kernels_->to_unsigned_bytes(spread_.data(), linear.inputs, linear.largest_row_byte, to);
   } else if (linear.precision == Precision::kBf16) {
     kernels_->to_bf16(values, linear.inputs, to);
   } else {

@@ -19,6 +19,7 @@ struct Linear {
   const Matmul* matmul = nullptr;
   Precision precision = Precision::kF32;
   std::size_t inputs = 0, outputs = 0;
+  float largest_row_byte = 0;
   Buffer<char> packed;
   std::vector<float> bias;
   std::vector<float> steps, sums;  // In int8, of each output's weights.

@@ -99,7 +99,7 @@ inline void spread(const float* row, size_t n, float* out) {
 
 inline constexpr float kLeastRange = 1e-20F;  // So that a row of zeros can be divided by its range.
 
-inline ByteScale to_unsigned_bytes(const float* row, size_t n, char* out) {
+inline ByteScale to_unsigned_bytes(const float* row, size_t n, float largest_byte, char* out) {
   Floats low{};
   Floats high{};
   for_each_part(n, [&](Part part) {
@@ -107,7 +107,7 @@ inline ByteScale to_unsigned_bytes(const float* row, size_t n, char* out) {
     high = greater(high, part.load(row));
   });
   const float least = least_of(low);
-  const float step = greater(kLeastRange, most_of(high) - least) / 254;
+  const float step = greater(kLeastRange, most_of(high) - least) / (largest_byte - 1);
   const float steps_per_unit = 1 / step;
   // Zero stays exact: most of a row can be near it, and would otherwise be rounded all one way.
   const float zero = kRounder - least * steps_per_unit;
@@ -117,11 +117,10 @@ inline ByteScale to_unsigned_bytes(const float* row, size_t n, char* out) {
   return {.least = (kRounder - zero) * step, .step = step};
 }
 
-inline float to_signed_bytes(const float* row, size_t n, float largest_byte, char* out,
-                             float* sum) {
+inline float to_signed_bytes(const float* row, size_t n, char* out, float* sum) {
   Floats largest = splat(kLeastRange);
   for_each_part(n, [&](Part part) { largest = greater(largest, magnitude(part.load(row))); });
-  const float step = most_of(largest) / largest_byte;
+  const float step = most_of(largest) / 127;
   const float steps_per_unit = 1 / step;
   Floats total{};
   for_each_part(n, [&](Part part) {
