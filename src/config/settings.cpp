@@ -149,6 +149,8 @@ constexpr auto kSettings = std::to_array<Key<Settings>>({
     {"audit.private", plain<&Settings::private_mode>},
     {"egress.allow", plain<&Settings::allowed_hosts>},
     {"egress.allow_private", plain<&Settings::allowed_private_hosts>},
+    {"egress.inspect", plain<&Settings::inspected_routes>},
+    {"egress.logins", plain<&Settings::login_routes>},
     {"egress.offer", plain<&Settings::offer_hosts>},
     {"gateway.max_body_mb", number<&Settings::max_body_bytes, 1, 2047, kMiB>},
     {"gateway.upstream_timeout_seconds", number<&Settings::upstream_timeout, 1, 86'400>},

@@ -59,6 +59,8 @@ struct Settings {
   bool offer_hosts = true;
   std::vector<McpKey> mcp_keys;
   bool private_mode = false;
+  std::vector<std::string> inspected_routes;
+  std::vector<std::string> login_routes;
 
   // Paths are absolute, or start at the home folder (~/) or the workspace.
   std::vector<std::string> readable_paths;

@@ -35,7 +35,7 @@ class RunningEgress final : public Egress {
                 guard::Guard& guard, approval::Asker& asker, sandbox::Inside& inside,
                 const Options& options)
       : permissions_(locations, settings, guard, asker),
-        gate_(guard, permissions_, inside, Providers(options.upstreams)),
+        gate_(guard, permissions_, inside, Providers(options.upstreams), options.inspector),
         proxy_{locations, gate_, settings.max_body_bytes},
         ports_(proxy_, guard, inside) {}
 

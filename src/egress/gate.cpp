@@ -93,9 +93,24 @@ Verdict<> Gate::check_for_secrets(std::string_view subject, std::string_view tex
   return refuse(subject, fmt::format("it carries a known secret ({}) in the clear", *kind));
 }
 
+Inspector::Claim Gate::claim_on(const Destination& destination) const {
+  return inspector_ != nullptr ? inspector_->claim(destination) : Inspector::Claim::kNone;
+}
+
+const Inspector* Gate::inspector_for(const Destination& destination) {
+  const Inspector::Claim claim = claim_on(destination);
+  const bool is_allowed_whole = claim == Inspector::Claim::kLogin &&
+                                !providers_.include(destination) &&
+                                permissions_.allow(Grant::kHost, destination);
+  return claim == Inspector::Claim::kNone || is_allowed_whole ? nullptr : inspector_;
+}
+
 Verdict<> Gate::admit(const Destination& destination, std::string_view purpose,
                       const Client& client) {
-  if (providers_.include(destination)) return refuse(connection_to(destination), kProviderReason);
+  if (providers_.include(destination) || claim_on(destination) == Inspector::Claim::kProvider ||
+      claim_on({destination.host, kHttpsPort}) == Inspector::Claim::kProvider) {
+    return refuse(connection_to(destination), kProviderReason);
+  }
   if (permissions_.allow(Grant::kHost, destination)) return {};
   // A program that waits for its own server to start is no reason for a question, and a hasty yes
   // to a metadata service would cost too much.

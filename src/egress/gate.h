@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "egress/inspector.h"
 #include "egress/parent_proxy.h"
 #include "egress/permissions.h"
 #include "egress/providers.h"
@@ -31,11 +32,16 @@ struct Route {
 // journal. It may be used by many threads at once.
 class Gate {
  public:
-  Gate(guard::Guard& guard, Permissions& permissions, sandbox::Inside& inside, Providers providers)
+  Gate(guard::Guard& guard, Permissions& permissions, sandbox::Inside& inside, Providers providers,
+       const Inspector* inspector)
       : guard_(guard),
         permissions_(permissions),
         inside_(inside),
-        providers_(std::move(providers)) {}
+        providers_(std::move(providers)),
+        inspector_(inspector) {}
+
+  // What answers a tunnel there in the host's place, if anything.
+  const Inspector* inspector_for(const Destination& destination);
 
   // `purpose` tells the person what the connection is for, if they are asked.
   Verdict<Route> open(const Destination& destination, bool tunnel, std::string_view purpose,
@@ -54,8 +60,10 @@ class Gate {
   tl::unexpected<Refusal> unreachable(const Destination& destination, const Error& error);
 
   [[nodiscard]] const Providers& providers() const { return providers_; }
+  [[nodiscard]] guard::Guard& guard() const { return guard_; }
 
  private:
+  [[nodiscard]] Inspector::Claim claim_on(const Destination& destination) const;
   tl::unexpected<Refusal> not_allowed(const Destination& destination, std::string_view reason,
                                       Grant grant, const Destination& to_allow);
 
@@ -63,6 +71,7 @@ class Gate {
   Permissions& permissions_;
   sandbox::Inside& inside_;
   Providers providers_;
+  const Inspector* inspector_;
   Environment environment_ = current_environment();
   std::mutex mutex_;
   std::set<std::string> recorded_;

@@ -14,6 +14,8 @@
 
 namespace ecluse::egress {
 
+class Gate;
+
 // All that the sandbox may ask of the hosts that are inspected. Anything else there is refused: an
 // upload under a stranger's key would hand the workspace to that stranger.
 //
@@ -47,6 +49,17 @@ class Inspector {
   // trusted under `inherited`.
   [[nodiscard]] virtual Result<Environment> variables(const Environment& inherited,
                                                       const Store& store) const = 0;
+
+  // What follows is for the proxy.
+  enum class Claim : std::uint8_t {
+    kNone,
+    kLogin,     // It has only logins, so the person may allow all of it instead.
+    kProvider,  // It is never tunnelled.
+  };
+  [[nodiscard]] virtual Claim claim(const Destination& destination) const = 0;
+  // Serves a tunnel to its end. `received` is what was read from `socket` already.
+  virtual void serve(int socket, std::string_view received, const Destination& destination,
+                     Gate& gate) const = 0;
 };
 
 }  // namespace ecluse::egress

@@ -102,6 +102,12 @@ class Conversation {
       over_ = true;
       return serve_git(head, proxy_.locations, gate_, client_);
     }
+    if (const Inspector* inspector = gate_.inspector_for(*destination)) {
+      over_ = true;
+      send_to(client_.socket, kTunnelOpen, client_);
+      inspector->serve(client_.socket, buffers_.unparsed.view(), *destination, gate_);
+      return {};
+    }
     in_tunnel_ = true;
     ECLUSE_TRY(connect(*destination, "An encrypted or other tunnel, whose content is not seen."));
     send_to(client_.socket, kTunnelOpen, client_);

@@ -20,6 +20,8 @@ bool is_loopback(const std::string& host) {
   return host == "[::1]" || host == "localhost" || host.ends_with(".localhost");
 }
 
+}  // namespace
+
 std::string system_bundle(const Curl& curl) {
   const std::unique_ptr<CURL, decltype(curl.easy_cleanup)> easy(curl.easy_init(),
                                                                 curl.easy_cleanup);
@@ -27,8 +29,6 @@ std::string system_bundle(const Curl& curl) {
   curl.easy_getinfo(easy.get(), CURLINFO_CAINFO, &path);
   return path != nullptr ? path : "";
 }
-
-}  // namespace
 
 Result<Route> route_to(const Curl& curl, const std::string& url) {
   const std::unique_ptr<CURLU, decltype(curl.url_cleanup)> parsed(curl.url(), curl.url_cleanup);

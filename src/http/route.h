@@ -26,6 +26,8 @@ struct Trust {
   std::optional<Error> ignored;             // Why the user's extra certificates are not among them.
 };
 
+// The file that holds the certificates which this system trusts.
+std::string system_bundle(const Curl& curl);
 Trust trust_from_environment(const Curl& curl);
 
 }  // namespace ecluse::http
