@@ -5,7 +5,6 @@
 
 #include "base/crypto.h"
 #include "gateway/relay.h"
-#include "http/connection.h"
 
 namespace ecluse::gateway {
 namespace {
@@ -74,18 +73,12 @@ Result<> Gateway::serve(Fd listener) {
   return {};
 }
 
-void Gateway::serve_host(int socket, std::string_view host) {
-  Route route = route_to_host(host);
+void Gateway::serve_origin(http::Exchange& exchange, std::string_view origin) {
+  Route route = route_to_host(origin.substr(origin.rfind('/') + 1));
   for (const Route& known : routes_) {
     if (lies_under(known.upstream, route.upstream)) route.name = known.name;
   }
-  const auto handler = [&](http::Exchange& exchange) {
-    if (exchange.head().target.starts_with('/')) {
-      return forward(exchange, route, exchange.head().target);
-    }
-    respond_error(exchange, spoken_on(route), 400, "ecluse: the request's target is not a path");
-  };
-  http::serve_connection(socket, handler, {});
+  forward(exchange, route, exchange.head().target);
 }
 
 std::vector<std::string> Gateway::upstreams() const {

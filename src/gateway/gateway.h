@@ -34,9 +34,9 @@ class Gateway {
                                                 const Options& options);
 
   Result<> serve(Fd listener);
-  // Serves a connection that a client made to a provider's `host`, once it is decrypted, with that
-  // host as the upstream. It returns when either side is done, and must before the gateway ends.
-  void serve_host(int socket, std::string_view host);
+  // Serves a decrypted request that a client made to `origin`, such as "https://chatgpt.com", with
+  // that as the upstream. Its target must start with a slash.
+  void serve_origin(http::Exchange& exchange, std::string_view origin);
 
   // Takes the routes' keys among `variables`, and returns those variables with throw-away tokens in
   // their place. A real key is added only on its own provider's route, and for model endpoints.

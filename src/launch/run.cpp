@@ -217,9 +217,16 @@ class Run {
     ECLUSE_TRY(confinement_->close_up(session_->guard(), is_secret_, equipment));
     ECLUSE_ASSIGN(Fd listener, confinement_->sandbox().listen(kGatewayPort));
     ECLUSE_TRY(session_->gateway().serve(std::move(listener)));
+    egress::InspectedRoutes routes = agent_->inspected();
+    std::ranges::copy(settings_.inspected_routes, std::back_inserter(routes.guarded));
+    std::ranges::copy(settings_.login_routes, std::back_inserter(routes.logins));
+    ECLUSE_ASSIGN(inspector_,
+                  egress::Inspector::create(routes, std::bind_front(&gateway::Gateway::serve_origin,
+                                                                    &session_->gateway())));
     const egress::Options options{.upstreams = session_->gateway().upstreams(),
                                   .published = request_.published_ports,
-                                  .attended = relay_ && relay_->can_prompt()};
+                                  .attended = relay_ && relay_->can_prompt(),
+                                  .inspector = inspector_.get()};
     ECLUSE_ASSIGN(egress_, egress::Egress::start(locations_, settings_, session_->guard(),
                                                  *quiet_start_, confinement_->sandbox(), options));
     return {};
@@ -233,6 +240,9 @@ class Run {
     if (confinement_) {
       sandbox::fit_environment(environment);
       equipment.variables.merge(egress::variables(sandbox::own_program(), environment));
+      ECLUSE_ASSIGN(Environment trust,
+                    inspector_->variables(environment, std::bind_front(&Run::give_file, this)));
+      equipment.variables.merge(trust);
     } else {
       equipment.variables.merge(proxy_exemption());
     }
@@ -269,6 +279,7 @@ class Run {
   std::unique_ptr<Session> session_;
   std::unique_ptr<sandbox::Leader> outside_;
   std::unique_ptr<Confinement> confinement_;
+  std::unique_ptr<egress::Inspector> inspector_;
   std::unique_ptr<egress::Egress> egress_;
 };
 
