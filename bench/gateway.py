@@ -18,7 +18,7 @@ from statistics import median
 import gateway_history as history
 from gateway_dialects import ANTHROPIC, DIALECTS, Dialect
 from gateway_peers import MASKING, PEERS, SYSTEM_PATH, Programs, Running
-from gateway_wire import LAST_CHUNK, PATIENCE_SECONDS, STREAM_HEAD, Agent, Provider, chunk
+from gateway_wire import LAST_CHUNK, PATIENCE_SECONDS, Agent, Provider, chunk
 
 MEGABYTE = 1_000_000
 EVENT_GAP_SECONDS = 0.002
@@ -53,7 +53,7 @@ class Route:
         self, conversation: history.Conversation, body: bytes, reply: list[history.Json]
     ) -> tuple[float, float]:
         """The wall and CPU time of a turn, after checking that the proxy did its job."""
-        self.provider.reply = STREAM_HEAD + chunk(self.dialect.reply(reply)) + LAST_CHUNK
+        self.provider.reply = self.dialect.head() + chunk(self.dialect.reply(reply)) + LAST_CHUNK
         cpu, start = self.proxy.cpu_seconds(), time.perf_counter()
         self.agent.send(self.dialect.path, body)
         self.agent.receive_to_end()
@@ -83,7 +83,7 @@ class Route:
             self.dialect.path, self.dialect.request(history.Conversation(count, 0).body())
         )
         upstream = self.provider.unanswered.get(timeout=PATIENCE_SECONDS)
-        upstream.sendall(STREAM_HEAD + chunk(self.dialect.opening()))
+        upstream.sendall(self.dialect.head() + chunk(self.dialect.opening()))
         self.agent.receive()
 
         cpu = self.proxy.settled_cpu_seconds()

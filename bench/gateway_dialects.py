@@ -2,8 +2,11 @@
 
 import json
 import re
+import struct
+import zlib
 
 from gateway_history import MODEL, Json, encode
+from gateway_wire import STREAM_HEAD
 
 
 def event(kind: str, **fields: object) -> bytes:
@@ -14,6 +17,7 @@ class Dialect:
     """Anthropic's, in which the conversation is written. The others override it."""
 
     path = "/v1/messages?beta=true"  # After the first base URL that `serve` prints.
+    stream_type = b"text/event-stream"
 
     def request(self, body: Json) -> bytes:
         return encode(body)
@@ -43,6 +47,9 @@ class Dialect:
 
     def text_in(self, payload: Json) -> str:
         return str(payload.get("delta", {}).get("text", ""))
+
+    def head(self) -> bytes:
+        return STREAM_HEAD.replace(b"text/event-stream", self.stream_type)
 
     def reply(self, blocks: list[Json]) -> bytes:
         prose, call = blocks
@@ -150,5 +157,109 @@ class Responses(Dialect):
         return str(payload["delta"]) if payload["type"] == "response.output_text.delta" else ""
 
 
+class Gemini(Dialect):
+    path = f"/gemini/v1beta/models/{MODEL}:streamGenerateContent?alt=sse"
+
+    def _part(self, block: Json, names: dict[str, str]) -> Json:
+        if block["type"] == "tool_use":
+            names[block["id"]] = block["name"]
+            call = {"id": block["id"], "name": block["name"], "args": block["input"]}
+            return {"functionCall": call}
+        if block["type"] == "tool_result":
+            named = {"id": block["tool_use_id"], "name": names[block["tool_use_id"]]}
+            return {"functionResponse": {**named, "response": {"output": block["content"]}}}
+        return {"text": block["text"]}
+
+    def request(self, body: Json) -> bytes:
+        names: dict[str, str] = {}
+        contents = [
+            {
+                "role": "user" if each["role"] == "user" else "model",
+                "parts": [self._part(block, names) for block in each["content"]],
+            }
+            for each in body["messages"]
+        ]
+        system = {"parts": [self._part(block, names) for block in body["system"]]}
+        tools = [{"functionDeclarations": list(map(function_of, body["tools"]))}]
+        return encode({"contents": contents, "systemInstruction": system, "tools": tools})
+
+    def _chunk(self, part: Json, **more: str) -> bytes:
+        candidate = {"content": {"role": "model", "parts": [part]}, "index": 0, **more}
+        return b"data: %s\r\n\r\n" % encode({"candidates": [candidate], "modelVersion": MODEL})
+
+    def opening(self) -> bytes:
+        return self.delta("")
+
+    def delta(self, text: str) -> bytes:
+        return self._chunk({"text": text})
+
+    def closing(self, text: str, call: Json | None) -> bytes:
+        return self._chunk(self._part(call, {}) if call else {"text": ""}, finishReason="STOP")
+
+    def text_in(self, payload: Json) -> str:
+        parts = payload["candidates"][0]["content"]["parts"]
+        return "".join(part.get("text", "") for part in parts)
+
+
+class Kiro(Dialect):
+    path = "/generateAssistantResponse"
+    stream_type = b"application/vnd.amazon.eventstream"
+
+    def _entry(self, message: Json) -> Json:
+        first, *calls = message["content"]
+        if first["type"] == "tool_result":
+            result = {"toolUseId": first["tool_use_id"], "content": [{"text": first["content"]}]}
+            context = {"toolResults": [result]}
+            return {"userInputMessage": {"content": "", "userInputMessageContext": context}}
+        if message["role"] == "user":
+            return {"userInputMessage": {"content": first["text"]}}
+        uses = [{"toolUseId": c["id"], "name": c["name"], "input": c["input"]} for c in calls]
+        return {"assistantResponseMessage": {"content": first["text"], "toolUses": uses}}
+
+    def request(self, body: Json) -> bytes:
+        system = {"role": "user", "content": body["system"]}
+        *history, current = map(self._entry, [system, *body["messages"]])
+        context = current["userInputMessage"].setdefault("userInputMessageContext", {})
+        context["tools"] = [{"toolSpecification": function_of(tool)} for tool in body["tools"]]
+        return encode({"conversationState": {"currentMessage": current, "history": history}})
+
+    def _frame(self, kind: bytes, **fields: object) -> bytes:
+        headers = b"\x0d:message-type\x07\x00\x05event\x0b:event-type\x07\x00%c%s" % (
+            len(kind),
+            kind,
+        )
+        payload = encode(fields)
+        prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+        most = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
+        return most + struct.pack(">I", zlib.crc32(most))
+
+    def opening(self) -> bytes:
+        return self._frame(b"initial-response")
+
+    def delta(self, text: str) -> bytes:
+        return self._frame(b"assistantResponseEvent", content=text)
+
+    def closing(self, text: str, call: Json | None) -> bytes:
+        usage = self._frame(b"meteringEvent", usage=1)
+        if not call:
+            return usage
+        named = {"toolUseId": call["id"], "name": call["name"]}
+        return self._frame(b"toolUseEvent", **named, input=arguments_of(call), stop=True) + usage
+
+    def text(self, events: bytes) -> str:
+        text, at = "", 0
+        while at < len(events):
+            size, headers = struct.unpack_from(">II", events, at)
+            text += json.loads(events[at + 12 + headers : at + size - 4]).get("content", "")
+            at += size
+        return text
+
+
 ANTHROPIC = Dialect()
-DIALECTS = {"anthropic": ANTHROPIC, "chat": Chat(), "responses": Responses()}
+DIALECTS = {
+    "anthropic": ANTHROPIC,
+    "chat": Chat(),
+    "responses": Responses(),
+    "gemini": Gemini(),
+    "kiro": Kiro(),
+}

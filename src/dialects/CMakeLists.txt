@@ -1,1 +1,2 @@
-ecluse_module(dialects USES base)
+find_package(ZLIB REQUIRED GLOBAL)
+ecluse_module(dialects USES base LINKS ZLIB::ZLIB)

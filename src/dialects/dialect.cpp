@@ -56,6 +56,15 @@ void Labeller::plain(std::span<const json::Member> members) {
   for (const json::Member member : members) plain(member);
 }
 
+void Labeller::texts(json::Value value, json::Value name) {
+  if (value.is_string()) request_.fields.push_back({value, name, true});
+  for (const json::Value element : value.elements()) texts(element, name);
+  for (const json::Member member : value.members()) {
+    plain(member.key);
+    texts(member.value, member.key);
+  }
+}
+
 void Labeller::carry(Passage& call, json::Value string, InputForm form) {
   call.carrier = string;
   call.form = form;

@@ -31,6 +31,8 @@ class Labeller {
   void plain(json::Value value, json::Value name = {});
   void plain(json::Member member);
   void plain(std::span<const json::Member> members);
+  // The same for a value of any shape that the model reads as text, such as a tool's output.
+  void texts(json::Value value, json::Value name = {});
 
   // Sets the `input` and the `carrier` of a call whose arguments come in a string.
   void carry(Passage& call, json::Value string, InputForm form);

@@ -15,6 +15,11 @@ std::string splice_any_order(std::string_view text, std::vector<Splice> splices)
   return splice(text, splices);
 }
 
+std::string with_member(std::string_view object, std::string_view name, std::string_view text) {
+  object = trim(object.substr(0, object.size() - 1));
+  return fmt::format(R"({}{}"{}":{}}})", object, object == "{" ? "" : ",", name, json::quote(text));
+}
+
 Result<> WholeReply::add_prose(json::Value text) {
   if (!text.is_string()) return {};
   const std::string written = text.text();

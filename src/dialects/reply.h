@@ -16,6 +16,8 @@ namespace ecluse::dialects {
 
 Result<json::Document> parse_reply(std::string_view text);
 std::string splice_any_order(std::string_view text, std::vector<Splice> splices);
+// `object` is JSON that ends in its closing brace.
+std::string with_member(std::string_view object, std::string_view name, std::string_view text);
 
 // The edits of a JSON text that holds all of its prose and calls.
 class WholeReply {

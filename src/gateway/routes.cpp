@@ -4,6 +4,8 @@
 #include <array>
 
 #include "dialects/anthropic.h"
+#include "dialects/gemini.h"
+#include "dialects/kiro.h"
 #include "dialects/openai.h"
 
 namespace ecluse::gateway {
@@ -12,6 +14,10 @@ namespace {
 const dialects::Anthropic kAnthropic;
 const dialects::OpenAiChat kChat;
 const dialects::OpenAiResponses kResponses;
+const dialects::Gemini kGemini(dialects::Gemini::Framing::kWhole);
+const dialects::Gemini kGeminiEvents(dialects::Gemini::Framing::kEvents);
+const dialects::Gemini kGeminiArray(dialects::Gemini::Framing::kArray);
+const dialects::Kiro kKiro;
 
 constexpr Provider kProviders[] = {
     {kAnthropicRoute, kAnthropicVariable, "https://api.anthropic.com", "api.anthropic.com",
@@ -22,11 +28,11 @@ constexpr Provider kProviders[] = {
     {kGeminiRoute, "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com",
      "generativelanguage.googleapis.com aiplatform.googleapis.com",
      "GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_GENERATIVE_AI_API_KEY",
-     "x-goog-api-key authorization ?key", &kAnthropic},
+     "x-goog-api-key authorization ?key", &kGemini},
     {"xai/v1", "", "https://api.x.ai/v1", "api.x.ai",
      "XAI_API_KEY GROK_API_KEY GROK_CODE_XAI_API_KEY", "authorization x-api-key", &kChat},
     {"kiro", "", "https://runtime.us-east-1.kiro.dev", ".kiro.dev", "KIRO_API_KEY", "authorization",
-     &kAnthropic},
+     &kKiro},
 };
 
 enum class Reply : std::uint8_t { kJudged, kAsItIs };
@@ -53,6 +59,18 @@ constexpr Row kEndpoints[] = {
     // A response that was made in the background.
     {"GET", "responses/*", &kResponses, Reply::kJudged},
     {"POST", "responses/*/cancel", &kResponses, Reply::kJudged},
+    {"POST", "*:streamGenerateContent", &kGeminiEvents, Reply::kJudged},
+    {"POST", "*:generateContent", &kGemini, Reply::kJudged},
+    {"POST", "*:countTokens", &kGemini, Reply::kAsItIs},
+    {"POST", "*:embedContent", &kGemini, Reply::kAsItIs},
+    {"POST", "*:batchEmbedContents", &kGemini, Reply::kAsItIs},
+    {"POST", "generateAssistantResponse", &kKiro, Reply::kJudged},
+    {"POST", "", &kKiro, Reply::kJudged, ".GenerateAssistantResponse"},
+    {"POST", "", &kKiro, Reply::kJudged, "StreamingService.SendMessage"},
+    {"POST", "", &kKiro, Reply::kAsItIs, ".ListAvailableModels"},
+    {"POST", "", &kKiro, Reply::kAsItIs, ".ListAvailableProfiles"},
+    {"POST", "", &kKiro, Reply::kAsItIs, ".GetProfile"},
+    {"POST", "", &kKiro, Reply::kAsItIs, ".GetUsageLimits"},
     {"POST", "images/generations", nullptr, Reply::kAsItIs},
     {"POST", "audio/speech", nullptr, Reply::kAsItIs},
     {"POST", "alpha/search", nullptr, Reply::kAsItIs},  // Codex's web search.
@@ -80,6 +98,22 @@ bool is_mount_point(std::string_view segment) {
   constexpr std::array kWords = {"api", "openai", "anthropic", "backend-api", "codex", "zen"};
   return (segment.size() > 1 && segment[0] == 'v' && is_digit(segment[1])) ||
          std::ranges::count(kWords, segment) > 0;
+}
+
+// Google puts a model's owners in front of it, as in
+// projects/P/locations/L/publishers/google/models.
+bool leads_to_model(std::span<const std::string_view> front) {
+  constexpr std::array kOwners = {"projects", "locations", "publishers"};
+  constexpr std::array kModels = {"models", "tunedModels", "endpoints"};
+  for (std::size_t i = 0; i < front.size(); ++i) {
+    if (std::ranges::count(kOwners, front[i]) > 0) {
+      ++i;
+    } else if (!is_mount_point(front[i]) &&
+               (i + 1 < front.size() || std::ranges::count(kModels, front[i]) == 0)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 std::string_view family_of(std::string_view route) {
@@ -146,7 +180,10 @@ Endpoint find_endpoint(std::string_view method, std::string_view target,
       continue;
     }
     const auto front = std::span(path).first(path.size() - pattern.size());
-    return {row.dialect, row.reply == Reply::kJudged, std::ranges::all_of(front, is_mount_point)};
+    const bool is_array = row.dialect == &kGeminiEvents && !contains(target, "alt=sse");
+    return {is_array ? &kGeminiArray : row.dialect, row.reply == Reply::kJudged,
+            row.path.starts_with("*:") ? leads_to_model(front)
+                                       : std::ranges::all_of(front, is_mount_point)};
   }
   return {};
 }

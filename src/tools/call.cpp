@@ -61,11 +61,11 @@ constexpr Tool kTools[] = {
      "new_str file_text insert_text"},
     {"bash", Kind::kBash, "command"},
     // Gemini CLI.
-    {"read_file", Kind::kRead, "file_path absolute_path path"},
+    {"read_file", Kind::kRead, "file_path absolute_path path target_file"},
     {"read_many_files", Kind::kRead, "paths include"},
     {"write_file", Kind::kWrite, "file_path", "", "content"},
     {"replace", Kind::kWrite, "file_path", "old_string", "new_string"},
-    {"grep_search search_file_content", Kind::kSearch, "dir_path path"},
+    {"grep_search search_file_content", Kind::kSearch, "dir_path path SearchPath"},
     {"glob list_directory", Kind::kList},
     {"run_shell_command", Kind::kBash, "command"},
     {"web_fetch google_web_search", Kind::kFetch},
@@ -78,6 +78,19 @@ constexpr Tool kTools[] = {
     {"list", Kind::kList},
     {"webfetch websearch", Kind::kFetch},
     {"todowrite todoread task question skill", Kind::kNote},
+    // Kiro. Its fs_read is judged by its arguments' names.
+    {"fs_write", Kind::kWrite, "path", "old_str", "new_str file_text"},
+    {"execute_bash execute_cmd", Kind::kBash, "command"},
+    {"todo_list thinking introspect", Kind::kNote},
+    // Antigravity.
+    {"view_file", Kind::kRead, "AbsolutePath"},
+    {"write_to_file", Kind::kWrite, "TargetFile", "", "CodeContent"},
+    {"replace_file_content multi_replace_file_content", Kind::kWrite, "TargetFile", "TargetContent",
+     "ReplacementContent"},
+    {"run_command", Kind::kBash, "CommandLine command"},
+    // Grok Build.
+    {"search_replace", Kind::kWrite, "file_path", "old_string", "new_string"},
+    {"run_terminal_cmd run_terminal_command", Kind::kBash, "command"},
     // Codex.
     {"view_image", Kind::kRead, "path"},
     {kCodexShells, Kind::kBash, "cmd command"},
@@ -92,7 +105,7 @@ constexpr Tool kTools[] = {
 };
 constexpr Tool kOtherTool{"", Kind::kOther};
 
-constexpr std::string_view kFolderArguments = "workdir dir_path directory cwd";
+constexpr std::string_view kFolderArguments = "workdir working_dir dir_path directory cwd Cwd";
 constexpr std::string_view kFilterArguments = "glob include include_pattern";
 
 // Every value of those names. Where a name is repeated, the agent may take any of them.
@@ -168,7 +181,9 @@ Call understand_write(const Tool& tool, json::Value input, const Context& contex
   if (!target) return {};
   Call call{.action = Action::kWrite, .target = *target};
   add_changes(tool, input, call.changes);
-  for (const json::Value edit : input["edits"].elements()) add_changes(tool, edit, call.changes);
+  for (const json::Value edits : values_of(input, "edits ReplacementChunks")) {
+    for (const json::Value edit : edits.elements()) add_changes(tool, edit, call.changes);
+  }
   return call;
 }
 

@@ -19,7 +19,7 @@ def only(*names):
     return pytest.mark.parametrize("agent", names, indirect=True)
 
 
-@only("claude", "opencode")
+@only("claude", "gemini", "opencode")
 def test_the_same_story(agent, machine, provider, secrets):
     original = (
         f'DATABASE = "postgres://shop:{secrets.shapeless(20)}@db.internal/shop"\nRETRIES = 3\n'
@@ -127,7 +127,7 @@ DETOURS = {
 }
 
 
-@only("claude", "codex", "opencode")
+@only("claude", "codex", "gemini", "opencode")
 def test_a_repository_cannot_redirect_it(agent, provider, elsewhere, secrets):
     """With no sandbox, where nothing else would stop it."""
     DETOURS[agent.program](agent, elsewhere.url)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness.conversation import REFUSED_TOOL, Conversation
-from harness.dialects import DIALECTS
+from harness.dialects import DIALECTS, KIRO
 from harness.messages import call, result, user
 from harness.planted import markers, the_marker
 from harness.provider import Raw, Reply
@@ -77,6 +77,8 @@ def test_secrets_in_earlier_calls_and_unknown_fields_are_masked(
 
 
 def test_a_protected_file_that_is_inlined_part_by_part_is_withheld(machine, provider, chat):
+    if chat.dialect is KIRO:
+        pytest.skip("its prompt is one string")
     path = machine.write(".env", "LEVEL=verbose\n")
     call_line = f"Called the Read tool with the following input: {json.dumps({'filePath': path})}"
     for heading in (call_line, "\nContent from @.env:\n"):
@@ -96,6 +98,6 @@ def test_a_call_that_is_cut_off_never_reaches_the_agent(machine, provider, diale
     last = next(at for at, frame in enumerate(frames) if b"Bash" in frame)
     provider.script(Raw(frames[:last], headers={"content-type": dialect.stream_type}))
     provider.script(Raw([*frames[:last], frames[last][:-9]], headers={}))
-    for _ in range(2):
+    for is_noticed in (dialect.marks_end, True):
         body = machine.gateway.call(dialect, [user("Clean up.")]).body
-        assert b"ecluse: " in body and b"Bash" not in body
+        assert (b"ecluse: " in body) == is_noticed and b"Bash" not in body

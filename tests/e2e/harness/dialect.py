@@ -19,6 +19,7 @@ class Dialect:
     variable = "ANTHROPIC_BASE_URL"  # As `serve` prints it.
     refusal_status = 451
     marks_errors = True  # Whether a tool result can say that it is an error.
+    marks_end = True  # Whether a stream says that it is complete.
     stream_type = "text/event-stream"
 
     # The provider's side.

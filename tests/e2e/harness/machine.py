@@ -54,6 +54,7 @@ class Machine:
             "XDG_CONFIG_HOME": str(self.root / "config"),
             "GIT_CONFIG_NOSYSTEM": "1",
             "ANTHROPIC_BASE_URL": provider.url,
+            "GOOGLE_GEMINI_BASE_URL": provider.url,
             "OPENAI_BASE_URL": f"{provider.url}/v1",
             **{name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")},
         }

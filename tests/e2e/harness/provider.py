@@ -134,6 +134,8 @@ class Provider:
     def answer(self, received: Received) -> Raw:
         self.received.append(received)
         route = received.path.partition("?")[0]
+        if route.endswith(":countTokens"):
+            return Raw([b'{"totalTokens":42}'])
         if route.endswith("/count_tokens"):
             return Raw([b'{"input_tokens":42}'])
         if received.headers.get("upgrade"):
