@@ -48,6 +48,7 @@ constexpr ServerLimits kLimits;
 struct OpenSsl {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name.
 #define ECLUSE_DECLARE(name) decltype(&::name) name = nullptr;
+  // NOLINTNEXTLINE(readability-identifier-naming): the names are OpenSSL's.
   ECLUSE_OPENSSL_FUNCTIONS(ECLUSE_DECLARE)
 #undef ECLUSE_DECLARE
 
@@ -76,7 +77,8 @@ struct OpenSsl {
 
   std::string_view content_of(BIO* memory) const {
     char* bytes = nullptr;
-    const auto size = static_cast<std::size_t>(BIO_ctrl(memory, BIO_CTRL_INFO, 0, &bytes));
+    const auto size =
+        static_cast<std::size_t>(BIO_ctrl(memory, BIO_CTRL_INFO, 0, static_cast<void*>(&bytes)));
     return {bytes, size};
   }
 };
