@@ -24,6 +24,9 @@ namespace ecluse::triage {
 namespace {
 
 constexpr int kMostNesting = 20;
+// GMime makes an object of each header and each part, so these are counted before it starts.
+constexpr int kMostLines = 600'000;
+constexpr int kMostBoundaries = 10'000;
 
 // The functions of GMime and GLib, without their "g_". Linking them would slow every command.
 struct Library {
@@ -157,6 +160,14 @@ class Reader {
 }  // namespace
 
 Result<Report> parse_email(std::string_view bytes) {
+  int lines = 0;
+  int boundaries = 0;
+  for (auto at = bytes.find('\n'); at != std::string_view::npos; at = bytes.find('\n', at + 1)) {
+    if (++lines > kMostLines) return fail("it has more than the limit of {} lines", kMostLines);
+    if (bytes.substr(at + 1).starts_with("--") && ++boundaries > kMostBoundaries) {
+      return fail("it has more than the limit of {} lines that may start a part", kMostBoundaries);
+    }
+  }
   static const Result<Library> kLibrary = open_library();
   if (!kLibrary) return tl::unexpected(kLibrary.error());
   return Reader(*kLibrary).read(bytes);

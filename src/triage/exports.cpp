@@ -1,6 +1,7 @@
 #include "triage/exports.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <array>
@@ -54,31 +55,21 @@ std::string or_else(const std::string& text, std::string_view otherwise) {
 
 // Text that Markdown shows as it is, on one line: no HTML, link, image, mention or structure.
 std::string markdown_text(std::string_view text) {
-  std::string out;
-  bool is_indent = true;
-  for (const char c : printable(text)) {
-    is_indent = is_indent && c == ' ';
-    const bool starts_block = out.empty() && !is_alnum(c) && c > ' ' && c < 127;
-    const bool ends_number =
-        (c == '.' || c == ')') && !out.empty() && std::ranges::all_of(out, is_digit);
-    const bool follows_www =
-        c == '.' && out.size() >= 3 && lowercase(out.substr(out.size() - 3)) == "www";
-    if (is_indent) {
-      out += "&nbsp;";
-    } else if (c == '<' || c == '>' || c == '&') {
-      out += c == '<' ? "&lt;" : c == '>' ? "&gt;" : "&amp;";
-    } else if (c == '@') {
-      out += "@&#8203;";
-    } else {
-      const bool ends_scheme = c == '/' && out.ends_with(':');
-      if (starts_block || ends_number || follows_www || ends_scheme ||
-          contains("\\`*_[]#|~$", {&c, 1})) {
-        out += '\\';
-      }
-      out += c;
-    }
-  }
-  return out;
+  static const std::array<std::pair<RE2, const char*>, 7> kEscapes = {{
+      {R"([\\`*_\[\]#|~$])", R"(\\\0)"},
+      {"&", "&amp;"},
+      {"<", "&lt;"},
+      {">", "&gt;"},
+      {"@", "@&#8203;"},
+      {"(?i)(www)([.])|(:)(/)", R"(\1\3\\\2\4)"},
+      {R"(^()([-+=:])|^(\d+)([.)](?: |$)))", R"(\1\3\\\2\4)"},
+  }};
+  std::string out = printable(text);
+  for (const auto& [pattern, rewrite] : kEscapes) RE2::GlobalReplace(&out, pattern, rewrite);
+  const std::size_t indent = std::min(out.find_first_not_of(' '), out.size());
+  std::string kept;
+  for (std::size_t i = 0; i < indent; ++i) kept += "&nbsp;";
+  return kept + out.substr(indent);
 }
 
 // SARIF's plain text has links of the form [text](target), and placeholders in braces.

@@ -33,7 +33,7 @@ bool search(std::string_view text, const char* pattern) {
 
 // Headings are hints: they tell the title and the steps, and no text is dropped.
 void divide(std::string_view text, Report& report) {
-  static const RE2 kHeading(R"((#{1,6})\s+(.*))");
+  static const RE2 kHeading(R"((#{1,6})[\s\pZ]+(.*))");
   static const RE2 kSteps(R"((?i)\b(steps|reproduc|proof.of.concept|poc\b))");
   std::string description;
   std::string steps;

@@ -4,6 +4,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <climits>
 #include <nlohmann/json.hpp>
 #include <regex>
 
@@ -15,6 +16,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "config/spelling.h"
 
 namespace ecluse::triage {
 namespace {
@@ -42,10 +44,14 @@ constexpr std::string_view kTakeNumber =
 constexpr std::string_view kTakeCount =
     "maxItems maxLength maxProperties minItems minLength minProperties";
 constexpr std::string_view kTypes = "array boolean integer null number object string";
+constexpr std::string_view kOtherChecks = "$ref const enum pattern required type uniqueItems";
+constexpr std::string_view kLaterChecks =
+    "$dynamicRef $recursiveRef dependentRequired dependentSchemas maxContains minContains "
+    "prefixItems unevaluatedItems unevaluatedProperties";
 constexpr std::string_view kAnnotations =
     "$comment contentEncoding contentMediaType default deprecated description examples format "
     "readOnly title writeOnly";
-constexpr std::string_view kFraming = "$defs $id $schema definitions";
+constexpr std::string_view kFraming = "$defs $id $schema definitions id";
 
 bool all_strings(const Json& list) {
   return list.is_array() && std::ranges::all_of(list, [](const Json& j) { return j.is_string(); });
@@ -56,9 +62,19 @@ bool names_types(const Json& value) {
   return all_strings(value) && !value.empty() && std::ranges::all_of(value, names_types);
 }
 
+// The keyword that `key` is, or is a misspelling of.
+std::optional<std::string_view> keyword_meant(std::string_view key) {
+  std::vector<std::string_view> known;
+  for (const std::string_view words : {kTakeSchema, kTakeSchemaList, kTakeSchemaMap, kTakeNumber,
+                                       kTakeCount, kOtherChecks, kLaterChecks}) {
+    std::ranges::copy(split(words, ' '), std::back_inserter(known));
+  }
+  return config::likely_meant(key, known);
+}
+
 bool is_plain_keyword(const std::string& key, const Json& value) {
   return (is_among(key, kTakeNumber) && value.is_number() && (key != "multipleOf" || value > 0)) ||
-         (is_among(key, kTakeCount) && value.is_number_unsigned()) ||
+
          (key == "type" && names_types(value)) || (key == "required" && all_strings(value)) ||
          (key == "enum" && value.is_array() && !value.empty()) || key == "const" ||
          (key == "uniqueItems" && value.is_boolean()) ||
@@ -118,8 +134,15 @@ class Flattener {
                       lists_names ? Result<Json>(item.value())
                                   : copy(item.value(), where + '/' + item.key(), depth));
       }
+    } else if (is_among(key, kTakeCount) && value.is_number() && value >= 0 && value <= INT_MAX &&
+               value == value.get<int>()) {
+      out[key] = value.get<int>();
+    } else if (is_among(key, kLaterChecks)) {
+      return fail("{} is newer than draft 7, and would go unchecked", where);
     } else if (!is_plain_keyword(key, value)) {
-      return fail("{} is not a keyword of draft 7, or has a value that it cannot take", where);
+      const auto meant = keyword_meant(key);
+      if (meant == key) return fail("{} cannot have that value", where);
+      if (meant) return fail("{} is no keyword; did you mean {}?", where, *meant);
     } else if (for_valijson_ && key == "pattern") {
       out[kOwnCheck] = value;
     } else {
@@ -141,7 +164,7 @@ class Pattern : public valijson::constraints::PolyConstraint {
   bool validate(const valijson::adapters::Adapter& target, const std::vector<std::string>& context,
                 valijson::ValidationResults* results) const override {
     if (!target.isString() || RE2::PartialMatch(target.asString(), *pattern_)) return true;
-    if (results != nullptr) results->pushError(context, "It must match " + pattern_->pattern());
+    if (results != nullptr) results->pushError(context, "it must match " + pattern_->pattern());
     return false;
   }
 
@@ -166,6 +189,21 @@ std::string pointer_of(const std::vector<std::string>& context) {
     if (step.starts_with('[')) pointer += '/' + step.substr(1, step.size() - 2);
   }
   return pointer;
+}
+
+// valijson does not say which values or types would do.
+std::string what_fits(json::Value schema, std::string_view pointer, std::string_view description) {
+  for (const std::string_view step : split(pointer, '/')) {
+    if (step.empty()) continue;
+    schema = is_digit(step[0]) ? schema["items"] : schema["properties"][step];
+  }
+  if (contains(description, "enum values") && schema["enum"]) {
+    return fmt::format("it must be one of {}", schema["enum"].raw());
+  }
+  if (contains(description, "'type' constraint") && schema["type"]) {
+    return fmt::format("its type must be {}", schema["type"].raw());
+  }
+  return std::string(description);
 }
 
 }  // namespace
@@ -209,6 +247,7 @@ Faults Schema::check(std::string_view result) const {
   } catch (const std::exception& error) {
     return {fmt::format("the result cannot be validated: {}", error.what())};
   }
+  const json::Document flat = json::Document::parse(text_).value();
   Faults faults;
   std::string previous;
   for (valijson::ValidationResults::Error error; results.popError(error);) {
@@ -217,8 +256,8 @@ Faults Schema::check(std::string_view result) const {
     const bool is_echo =
         previous.starts_with(pointer) && error.description.starts_with("Failed to validate");
     if (is_echo || faults.size() == kMostFaults) continue;
-    faults.push_back(
-        fmt::format("{}: {}", pointer.empty() ? "the result" : pointer, error.description));
+    faults.push_back(fmt::format("{}: {}", pointer.empty() ? "the result" : pointer,
+                                 what_fits(flat.root(), pointer, error.description)));
     previous = pointer + '/';
   }
   if (faults.empty()) faults.emplace_back("the result does not match the schema");

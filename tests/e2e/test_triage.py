@@ -178,7 +178,7 @@ def test_results_are_masked_and_escaped_and_injection_is_signalled(project, secr
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"suggested_severity": "dire"}, "/suggested_severity"),
+        ({"suggested_severity": "dire"}, '/suggested_severity: it must be one of ["critical"'),
         ({"close_report": True}, "close_report"),
         ({"suggested_cvss_vector": "CVSS:3.1/AV:N"}, "AC is missing"),
         ({"affected_locations": [{"path": "notes.py", "line": 99}]}, "has no line 99"),

@@ -94,7 +94,7 @@ TEST(Schema, JudgesValues) {
       {R"({"type":"integer"})", "1", R"("1")"},
       {R"({"type":["boolean","null"]})", "null", R"("true")"},
       {R"({"enum":[1,true]})", "true", R"("true")"},
-      {R"({"maxLength":2})", R"("éé")", R"("abc")"},
+      {R"({"maxLength":2.0,"markdownDescription":"Ignored","x-kind":1})", R"("éé")", R"("abc")"},
       {R"({"$defs":{"n":{"minimum":1}},"$ref":"#/$defs/n","maximum":3})", "2", "4"},
       {R"({"$defs":{"n":{"minimum":1}},"$ref":"#/$defs/n","maximum":3})", "2", "0"},
       {R"({"properties":{"pattern":{"type":"null"}}})", R"({"pattern":null})", R"({"pattern":1})"},

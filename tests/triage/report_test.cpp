@@ -90,6 +90,7 @@ TEST(Report, NamesTheCauseOfARefusal) {
       {"a.eml", "Just words.", "headers of an e-mail"},
       {"a.eml", "Content-Type: multipart/encrypted; boundary=b\n\n--b--\n", "encrypted"},
       {"a.eml", nested, "nest deeper"},
+      {"a.eml", "From: a\n" + std::string(600'001, '\n') + "a", "limit of 600000 lines"},
   };
   for (const auto& [name, content, cause] : cases) {
     const std::string message = outline(parse_report(content, name));
