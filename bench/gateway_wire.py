@@ -90,5 +90,10 @@ class Agent:
             self.receive()
 
     def events(self) -> bytes:
-        # Events hold no CR, so a response splits into lines of chunk sizes and of their content.
-        return b"".join(self.response.partition(b"\r\n\r\n")[2].split(b"\r\n")[1::2])
+        chunks, at = [], self.response.index(b"\r\n\r\n") + 4
+        while at < len(self.response):
+            start = self.response.index(b"\r\n", at) + 2
+            end = start + int(self.response[at:start], 16)
+            chunks.append(self.response[start:end])
+            at = end + 2
+        return b"".join(chunks)
