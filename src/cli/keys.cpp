@@ -7,6 +7,8 @@
 #include "cli/commands.h"
 #include "config/settings.h"
 #include "keychain/keychain.h"
+#include "secrets/detector.h"
+#include "secrets/value_traits.h"
 
 namespace ecluse::cli {
 namespace {
@@ -23,6 +25,11 @@ Result<std::string> only_name(const Words& words) {
         "argument. If you gave one, it is now in your shell's history");
   }
   ECLUSE_TRY(keychain::check_name(words[0]));
+  // A name is shown, and kept in a plain file.
+  ECLUSE_ASSIGN(const secrets::Detector detector, secrets::Detector::create());
+  if (!detector.find(words[0]).empty()) {
+    return fail("that name looks like a secret. Give the key's name, and the value at the prompt");
+  }
   return words[0];
 }
 
@@ -36,6 +43,10 @@ Result<int> set(const keychain::Keychain& keychain, const Words& words) {
   ECLUSE_ASSIGN(const std::string_view value, given.require(name));
   ECLUSE_TRY(keychain.set(name, value));
   fmt::print("{} {} in {}.\n", replaces ? "Replaced" : "Stored", name, printable(keeper));
+  if (!secrets::is_distinctive(trim(value))) {
+    keychain::tell_on_standard_error(
+        "this value cannot be told from ordinary text, so it is not masked where it stands alone");
+  }
   return 0;
 }
 
@@ -44,7 +55,7 @@ Result<int> list(const keychain::Keychain& keychain, const Words& /*words*/) {
   const Words names = keychain.names();
   if (names.empty()) {
     // A locked keychain may hold keys whose names are not known here.
-    ECLUSE_TRY(keys.outcome());
+    if (!keys.outcome()) return tl::unexpected(keys.outcome().error());
     keychain::tell_on_standard_error("no key is stored. Add one with `ecluse keys set NAME`");
     return 0;
   }
@@ -61,8 +72,13 @@ Result<int> list(const keychain::Keychain& keychain, const Words& /*words*/) {
 
 Result<int> remove(const keychain::Keychain& keychain, const Words& words) {
   ECLUSE_ASSIGN(const std::string name, only_name(words));
-  ECLUSE_TRY(keychain.remove(name));
-  fmt::print("Removed {}.\n", name);
+  ECLUSE_ASSIGN(const bool was_shown, keychain.remove(name));
+  if (was_shown) {
+    fmt::print("Removed {}.\n", name);
+  } else {
+    fmt::print("Forgot {}. The keychain did not show it, and may still hold it if it is locked.\n",
+               name);
+  }
   return 0;
 }
 

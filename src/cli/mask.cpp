@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "config/settings.h"
 #include "guard/filter.h"
+#include "keychain/keychain.h"
 
 namespace ecluse::cli {
 namespace {
@@ -34,6 +35,11 @@ Result<int> mask() {
       guard::Filter::open(locations, settings, current_environment(), [](std::string_view problem) {
         fmt::print(stderr, "ecluse: {}\n", printable(problem));
       }));
+  const keychain::Keys keys =
+      keychain::Keychain(locations.state, settings.key_helper, keychain::tell_on_standard_error)
+          .load();
+  for (const auto& [name, value] : keys.values()) filter->learn_key(name, value);
+  if (const auto warning = keys.warning()) keychain::tell_on_standard_error(*warning);
   std::string input(std::size_t{256} * 1024, '\0');
   std::string output;
   // When to show what is held. Unset while nothing new has come.

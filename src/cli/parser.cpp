@@ -91,6 +91,7 @@ void Parser::choice(const std::string& names, std::string& value,
 void Parser::program(const std::string& name, std::vector<std::string>& words,
                      const std::string& help) {
   option(name, words, help);
+  app_->positionals_at_end();  // For a command within a command, which CLI11 still reads.
   shared_->programs[app_] = &words;
 }
 

@@ -30,7 +30,9 @@ void declare_run(Parser ecluse) {
   parser.option("--expose", request->exposed_files,
                 "Give programs this real file, now and in later runs here");
   parser.option("--env", request->passed_variables,
-                "Pass this variable on, though it holds a secret");
+                "Pass this variable or stored key on, though it holds a secret");
+  parser.option("--key", request->wanted_keys,
+                "Ask for this key if it is not stored, and keep it for this run only");
   parser.option("--publish", request->published_ports,
                 "Show a port of the sandbox on 127.0.0.1: PORT, or OUTSIDE:INSIDE");
   auto auth = std::make_shared<std::string>();

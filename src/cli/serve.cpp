@@ -7,14 +7,16 @@
 #include "launch/agents.h"
 #include "launch/session.h"
 #include "launch/signals.h"
+#include "launch/stored_keys.h"
 
 namespace ecluse::cli {
 namespace {
 
-Result<int> serve(int port) {
+Result<int> serve(int port, const std::vector<std::string>& wanted_keys) {
   ECLUSE_ASSIGN(const config::Locations locations, config::Locations::discover());
   const launch::Signals signals;
   ECLUSE_ASSIGN(const config::Settings settings, config::Settings::load(locations));
+  ECLUSE_ASSIGN(const auto stored, launch::StoredKeys::load(locations, settings, wanted_keys));
   ECLUSE_ASSIGN(const auto relay, terminal::Relay::open());
   approval::Desk desk(locations, settings.question_timeout, relay.get());
   const gateway::Options options{.port = static_cast<std::uint16_t>(port),
@@ -33,10 +35,13 @@ Result<int> serve(int port) {
   ECLUSE_ASSIGN(const auto session,
                 launch::Session::start(locations, settings, options,
                                        [&](auto, const auto& entry) { tell(entry.message); }));
+  stored.teach(session->guard());
   session->guard().check_rules_files();
   std::string lines;
   for (const auto& [name, url] : session->gateway().base_urls())
     lines += fmt::format("{}={}\n", name, url);
+  for (const auto& [name, token] : stored.hold_stored(session->gateway()))
+    lines += fmt::format("{}={}\n", name, token);
   ECLUSE_TRY(write_all(STDOUT_FILENO, lines, "standard output"));
   if (const auto file = launch::find_rerouting(locations)) {
     tell(fmt::format(
@@ -54,7 +59,10 @@ void declare_serve(Parser ecluse) {
   auto port = std::make_shared<int>(0);
   Parser parser = ecluse.command("serve", "Run the guard alone, for editors and SDKs");
   parser.option("--port", *port, 0, 65535, "The port on 127.0.0.1 (default: any free one)");
-  parser.action([port] { return serve(*port); });
+  auto keys = std::make_shared<std::vector<std::string>>();
+  parser.option("--key", *keys,
+                "Ask for this key if it is not stored, and keep it for this run only");
+  parser.action([port, keys] { return serve(*port, *keys); });
 }
 
 }  // namespace ecluse::cli

@@ -25,6 +25,7 @@ class Filter {
                                               const Environment& environment,
                                               ProblemListener listener);
 
+  void learn_key(std::string_view name, std::string_view value) { masker_->learn_key(name, value); }
   Result<> feed(std::string_view bytes, std::string& out);
   Result<> release_unfinished_line(std::string& out) {
     return stream_.release_unfinished_line(out);

@@ -99,6 +99,10 @@ Result<std::optional<std::string>> Guard::stand_in(const fs::path& file) {
   return services_->masker->mask_protected_file(file);
 }
 
+void Guard::learn_key(std::string_view name, std::string_view value) {
+  services_->masker->learn_key(name, value);
+}
+
 std::string Guard::conceal(std::string_view value) {
   services_->masker->learn(value, "api-key");
   return to_hex(services_->masker->book().hash_for("concealed")(value).bytes());

@@ -58,6 +58,8 @@ class Guard {
   // What programs in the sandbox get for a protected file: its text with the secrets as markers,
   // or no bytes for a binary one. Nothing if it holds no secret.
   Result<std::optional<std::string>> stand_in(const fs::path& file);
+  // Makes a value from the keychain a known secret.
+  void learn_key(std::string_view name, std::string_view value);
   // Learns a secret, and gives a stable name for it that says nothing about it.
   std::string conceal(std::string_view value);
 

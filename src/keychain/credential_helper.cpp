@@ -64,7 +64,7 @@ class CredentialHelper : public Backend {
     if (stored && get(name, after) && after.find(name) == value) return {};
     const auto old = before.find(name);
     std::ignore = call(old ? "store" : "erase", name, old.value_or(""), ignored);
-    ECLUSE_TRY(stored);
+    if (!stored) return tl::unexpected(stored.error());
     return fail("{} did not keep the value. Its keychain may be locked, or the value too long",
                 title_);
   }
@@ -75,7 +75,7 @@ class CredentialHelper : public Backend {
     Scratch ignored(kLongestMessage);
     const Result<> erased = call("erase", name, "", ignored);
     if (!before.find(name)) return false;
-    ECLUSE_TRY(erased);
+    if (!erased) return tl::unexpected(erased.error());
     Keys after;
     ECLUSE_TRY(get(name, after));
     if (after.find(name)) return fail("{} still has {}", title_, name);

@@ -58,8 +58,8 @@ class Silence {
       if (is(VKILL, typed)) {
         line.truncate(0);
       } else if (is(VERASE, typed) || typed == '\b') {
-        std::size_t size = line.text().size();
-        while (size > 0 && (line.text()[--size] & 0xC0) == 0x80) continue;
+        std::size_t size = line.text().empty() ? 0 : line.text().size() - 1;
+        while (size > 0 && (line.text()[size] & 0xC0) == 0x80) --size;
         line.truncate(size);
       } else if (!line.append({&typed, 1})) {
         is_too_long = true;

@@ -132,14 +132,14 @@ Result<> Keychain::set(std::string_view name, std::string_view value) const {
   return written;
 }
 
-Result<> Keychain::remove(std::string_view name) const {
+Result<bool> Keychain::remove(std::string_view name) const {
   ECLUSE_TRY(check_name(name));
   ECLUSE_ASSIGN(const bool was_there, backend_->erase(name));
   const fs::path file = names_folder_ / name;
-  if (::unlink(file.c_str()) == 0) return {};
+  if (::unlink(file.c_str()) == 0) return was_there;
   if (errno != ENOENT) return fail_errno("remove", file.native());
   if (!was_there) return fail("no key is stored as {}", name);
-  return {};
+  return true;
 }
 
 void tell_on_standard_error(std::string_view sentence) {

@@ -74,7 +74,8 @@ class Keychain {
   // What keeps the keys, if it can take one now.
   [[nodiscard]] Result<std::string> check() const;
   [[nodiscard]] Result<> set(std::string_view name, std::string_view value) const;
-  [[nodiscard]] Result<> remove(std::string_view name) const;
+  // False if the name was known here and the keychain did not show it, as a locked helper may not.
+  [[nodiscard]] Result<bool> remove(std::string_view name) const;
 
  private:
   [[nodiscard]] Keys read(const std::vector<std::string>& names) const;

@@ -18,6 +18,7 @@ using enum ServiceStatus;
 
 constexpr std::chrono::seconds kAnswerTime(10);
 constexpr std::string_view kOwnProgram = "/proc/self/exe";
+constexpr std::string_view kZero("\0", 1);
 constexpr std::string_view kWithDialog = "dialog";
 constexpr std::string_view kWithoutOne =
     "`ecluse run --key NAME` asks for a value and keeps it for that run only";
@@ -47,7 +48,10 @@ class Request {
       : action_(std::move(action)), may_prompt_(may_prompt), name_(std::move(name)) {}
 
   Result<ServiceStatus> serve() {
-    ECLUSE_TRY(connect());
+    if (const Result<> connected = connect(); !connected) {
+      return fail("there is no keychain here ({}). Install gnome-keyring, or set keys.helper. {}",
+                  connected.error().message, kWithoutOne);
+    }
     ECLUSE_TRY(search());
     GList* locked = what_is_locked();
     if (locked != nullptr && may_prompt_) {
@@ -67,14 +71,14 @@ class Request {
  private:
   Result<> connect() {
     void* const library = ::dlopen("libsecret-1.so.0", RTLD_LAZY | RTLD_LOCAL);
-    if (library == nullptr) return fail("there is no keychain, as libsecret is not installed");
+    if (library == nullptr) return fail("libsecret is not installed");
 #define ECLUSE_FIND(name)                                                 \
   name##_ = reinterpret_cast<decltype(name##_)>(::dlsym(library, #name)); \
-  if (name##_ == nullptr) return fail("there is no keychain, as libsecret is too old");
+  if (name##_ == nullptr) return fail("libsecret is too old");
     ECLUSE_SECRET_FUNCTIONS(ECLUSE_FIND)
 #undef ECLUSE_FIND
     service_ = secret_service_get_sync_(SECRET_SERVICE_OPEN_SESSION, nullptr, &error_);
-    if (service_ == nullptr) return fail("there is no keychain here ({})", reason());
+    if (service_ == nullptr) return fail("{}", reason());
     collection_ = secret_collection_for_alias_sync_(service_, SECRET_COLLECTION_DEFAULT,
                                                     SECRET_COLLECTION_NONE, nullptr, nullptr);
     attributes_ = g_hash_table_new_(g_str_hash_, g_str_equal_);
@@ -113,9 +117,8 @@ class Request {
       if (name == nullptr || value == nullptr) continue;
       gsize size = 0;
       const char* bytes = secret_value_get_(value, &size);
-      if (size == 0 || contains({bytes, size}, {"", 1})) continue;
-      for (const std::string_view part :
-           {std::string_view(name), {"", 1}, {bytes, size}, {"", 1}}) {
+      if (size == 0 || contains({bytes, size}, kZero)) continue;
+      for (const std::string_view part : {std::string_view(name), kZero, {bytes, size}, kZero}) {
         ECLUSE_TRY(write_all(STDOUT_FILENO, part, "a pipe"));
       }
     }
@@ -181,9 +184,9 @@ class SecretServiceBackend : public Backend {
   explicit SecretServiceBackend(Keychain::Tell tell) : tell_(std::move(tell)) {}
 
   [[nodiscard]] Result<std::string> check() const override {
+    ECLUSE_TRY(refuse_plain_keyring());
     Scratch ignored(0);
     ECLUSE_TRY(ask("check", "", "", ignored));
-    ECLUSE_TRY(refuse_plain_keyring());
     return "Secret Service";
   }
 
@@ -234,8 +237,7 @@ class SecretServiceBackend : public Backend {
             "the keychain is locked, or has no keyring yet. Unlock it on the desktop, or pipe its "
             "password to `gnome-keyring-daemon --replace --unlock`");
       case kFailed:
-        return fail("{}. Install gnome-keyring, or set keys.helper. {}", answer.complaint,
-                    kWithoutOne);
+        return fail("{}", answer.complaint);
     }
     return fail("the request to the keychain ended with status {}", answer.status);
   }

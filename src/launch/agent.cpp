@@ -54,8 +54,8 @@ bool is_on(std::string_view value) {
 
 Result<std::unique_ptr<Agent>> Agent::recognise(const std::vector<std::string>& command,
                                                 const config::Locations& locations,
-                                                const config::Settings& settings,
-                                                bool is_sandboxed) {
+                                                const config::Settings& settings, bool is_sandboxed,
+                                                const StoredKeys& stored) {
   const auto& profiles = Profile::all();
   if (!profiles) return tl::unexpected(profiles.error());
   const Profile* chosen = &profiles->back();
@@ -74,12 +74,12 @@ Result<std::unique_ptr<Agent>> Agent::recognise(const std::vector<std::string>& 
         "Use `ecluse run claude`, which overrides the file, or take that `env` out of it",
         file->native()));
   }
+  agent->own_variables_ = stored.variables();
   ECLUSE_TRY(agent->prepare());
   return agent;
 }
 
 Result<> Agent::prepare() {
-  own_variables_ = current_environment();
   for (const std::string& word : std::span(setup_.command).first(setup_.program)) {
     const std::size_t equals = word.find('=');
     if (equals != std::string::npos)
@@ -88,6 +88,7 @@ Result<> Agent::prepare() {
   if (setup_.is_sandboxed) facts_.insert("sandbox");
   if (setup_.settings.user_namespaces) facts_.insert("user-namespaces");
   ECLUSE_TRY(read_own_settings());
+  StoredKeys::yield_to_own_key(gateway::kAnthropicRoute, own_variables_);
   for (const auto& [fact, signs] : profile().facts) {
     if (std::ranges::any_of(signs, std::bind_front(&Agent::shows, this))) facts_.insert(fact);
   }
@@ -189,13 +190,13 @@ std::string Agent::hold(std::string_view route, const std::string& key) {
   return fmt::format("{{key:{}}}", name);
 }
 
-Equipment Agent::equip(gateway::Gateway& gateway) {
+Equipment Agent::equip(gateway::Gateway& gateway, const StoredKeys& stored) {
   Equipment equipment = equipment_;
   Environment words = {{"{folder}", profile().folders.empty() ? "" : path_of(".")}};
   for (const gateway::Route& route : routes_) {
     words[fmt::format("{{url:{}}}", route.name)] = gateway.url_of(route.name);
   }
-  for (const auto& [name, token] : gateway.hold_keys(own_variables_)) {
+  for (const auto& [name, token] : stored.hold(gateway, own_variables_)) {
     words[fmt::format("{{key:{}}}", name)] = token;
     equipment.swaps[variable(name)] = token;
     withheld_.insert(name);

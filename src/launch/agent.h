@@ -11,6 +11,7 @@
 #include "egress/inspector.h"
 #include "gateway/gateway.h"
 #include "launch/profile.h"
+#include "launch/stored_keys.h"
 #include "sandbox/credentials.h"
 
 namespace ecluse::launch {
@@ -47,7 +48,7 @@ class Agent {
   static Result<std::unique_ptr<Agent>> recognise(const std::vector<std::string>& command,
                                                   const config::Locations& locations,
                                                   const config::Settings& settings,
-                                                  bool is_sandboxed);
+                                                  bool is_sandboxed, const StoredKeys& stored = {});
   explicit Agent(Setup setup) : setup_(std::move(setup)) {}
   virtual ~Agent() = default;
 
@@ -62,7 +63,7 @@ class Agent {
   [[nodiscard]] const Names& notes() const { return notes_; }
 
   // Hands the provider's keys to the gateway.
-  Equipment equip(gateway::Gateway& gateway);
+  Equipment equip(gateway::Gateway& gateway, const StoredKeys& stored);
   // After that: whether the variable is a provider's key, which the agent does not get as it is.
   [[nodiscard]] bool withholds(std::string_view name) const { return withheld_.contains(name); }
   [[nodiscard]] virtual bool takes_settings_inline() const { return false; }

@@ -71,6 +71,15 @@ Seen try_models(const config::Locations& locations, const config::Settings& sett
   return fail("{}", both);
 }
 
+Seen try_keychain(const config::Locations& locations, const config::Settings& settings) {
+  const keychain::Keychain keychain(locations.state, settings.key_helper);
+  const keychain::Keys keys = keychain.load();
+  if (const auto warning = keys.warning()) return fail("{}", *warning);
+  ECLUSE_ASSIGN(const std::string keeper, keychain.check());
+  const std::size_t count = keys.values().size();
+  return fmt::format("{}, with {} stored key{}", keeper, count, count == 1 ? "" : "s");
+}
+
 Seen try_locking() {
   LockedArena arena;
   arena.store("trial");
@@ -136,6 +145,7 @@ std::vector<Check> check_machine(const config::Locations& locations) {
       {"https",
        http::Client::create().map([](const auto&) { return std::string("libcurl loads"); })},
       {"models", try_models(locations, settings), false},
+      {"keychain", try_keychain(locations, settings), false},
       {"memory", try_locking(), false},
       {"git", version_of("git", "Install it, or new commits are not scanned"), false}};
   checks.insert(checks.end(), agents.begin(), agents.end());

@@ -40,10 +40,16 @@ Result<> check(const Request& request) {
       !(request.exposed_files.empty() && request.published_ports.empty())) {
     return fail("--expose and --publish open the sandbox, so they cannot go with --no-sandbox");
   }
+  return {};
+}
+
+Result<> check_variables(const Request& request, const StoredKeys& stored) {
   for (const std::string& name : request.passed_variables) {
     if (contains(name, "=")) return fail("--env takes a variable's name alone: export it first");
-    if (!current_environment().contains(name))
-      return fail("--env {}: no such variable is set", name);
+    if (current_environment().contains(name) || stored.keys().find(name)) continue;
+    if (std::ranges::count(stored.keys().unread(), name) > 0)
+      ECLUSE_TRY(stored.keys().require(name));
+    return fail("--env {}: no such variable is set", name);
   }
   return {};
 }
@@ -112,8 +118,11 @@ class Run {
   }
 
   Result<> start() {
+    ECLUSE_ASSIGN(stored_, StoredKeys::load(locations_, settings_, request_.wanted_keys));
+    ECLUSE_TRY(check_variables(request_, stored_));
+    if (const auto warning = stored_.keys().warning()) keychain::tell_on_standard_error(*warning);
     ECLUSE_ASSIGN(agent_, Agent::recognise(request_.command, locations_, settings_,
-                                           !request_.without_sandbox));
+                                           !request_.without_sandbox, stored_));
     ECLUSE_ASSIGN(relay_, terminal::Relay::open());
     desk_ = std::make_unique<approval::Desk>(locations_, settings_.question_timeout, relay_.get());
     quiet_start_.emplace(*desk_, relay_ ? agent_->host_tried_at_start() : "");
@@ -123,7 +132,7 @@ class Run {
     ECLUSE_TRY(request_.without_sandbox ? start_outside() : start_sandbox(process.terminal));
     ECLUSE_TRY(start_session());
     // All that ecluse installs in the agent for this run is added to this, before it is used below.
-    Equipment equipment = agent_->equip(session_->gateway());
+    Equipment equipment = agent_->equip(session_->gateway(), stored_);
     if (confinement_) ECLUSE_TRY(connect_sandbox(equipment));
     ECLUSE_TRY(prepare_process(equipment, process));
     for (const std::string& line : session_->guard().check_rules_files()) {
@@ -204,6 +213,7 @@ class Run {
                                    .asker = desk_.get()};
     ECLUSE_ASSIGN(session_, Session::start(locations_, settings_, options,
                                            std::bind_front(&Run::summarise, this)));
+    stored_.teach(session_->guard());
     is_secret_ = [this](std::string_view name, std::string_view value) {
       if (agent_->withholds(name)) return true;
       return std::ranges::count(settings_.passed_variables, name) == 0 &&
@@ -235,6 +245,9 @@ class Run {
   // Gives the agent its environment and its final command.
   Result<> prepare_process(Equipment& equipment, sandbox::Agent& process) {
     Environment& environment = process.environment = current_environment();
+    for (const std::string& name : settings_.passed_variables) {
+      if (const auto value = stored_.keys().find(name)) environment.try_emplace(name, *value);
+    }
     std::erase_if(environment,
                   [&](const auto& entry) { return is_secret_(entry.first, entry.second); });
     if (confinement_) {
@@ -269,6 +282,7 @@ class Run {
   const Request& request_;
   const config::Locations& locations_;
   config::Settings settings_;
+  StoredKeys stored_;
   std::unique_ptr<Agent> agent_;
   Summary summary_;
   sandbox::IsSecret is_secret_;

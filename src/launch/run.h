@@ -18,6 +18,7 @@ struct Request {
   std::vector<std::string> exposed_files;  // They are remembered for the workspace.
   std::vector<std::string> passed_variables;
   std::vector<std::string> published_ports;
+  std::vector<std::string> wanted_keys;  // Asked for, unless they are stored or set.
 };
 
 struct Outcome {

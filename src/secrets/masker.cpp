@@ -92,6 +92,11 @@ void Masker::learn_environment(const Environment& environment) {
   for (const auto& [name, value] : environment) detect(value, name);
 }
 
+void Masker::learn_key(std::string_view name, std::string_view value) {
+  detect(value, name);
+  learn_stored(trim(value), "stored-key");
+}
+
 Result<> Masker::learn_protected_file(const fs::path& path) {
   ECLUSE_ASSIGN(std::string bytes, read_file(path, kLargestProtectedFile));
   learn_protected_text(to_utf8(std::move(bytes)), path);

@@ -49,6 +49,8 @@ class Masker {
   // hunted through every path.
   void treat_as_public(const fs::path& workspace);
   void learn_environment(const Environment& environment);
+  // A value from the keychain: all of it, and any secret within, such as a URL's password.
+  void learn_key(std::string_view name, std::string_view value);
   Result<> learn_protected_file(const fs::path& path);
   // The file's bytes with each secret as a marker. Nothing if it holds none.
   Result<std::optional<std::string>> mask_protected_file(const fs::path& path);
