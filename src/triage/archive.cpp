@@ -1,9 +1,11 @@
 #include "triage/archive.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <map>
 #include <set>
@@ -39,7 +41,11 @@ Result<> stage_and_commit(const fs::path& out, const fs::path& stage, std::span<
     if (fs::is_directory(fs::symlink_status(out / file.name, error))) {
       return fail("cannot write {}: it is a folder", (out / file.name).native());
     }
-    ECLUSE_TRY(write_file(stage / file.name, file.content));
+    if (file.is_precious) {
+      ECLUSE_TRY(write_file(stage / file.name, file.content));
+    } else {
+      ECLUSE_TRY(create_file(stage / file.name, file.content));
+    }
   }
   ECLUSE_TRY(before_commit());
   fs::remove(out / files.back().name, error);
@@ -134,6 +140,15 @@ Result<> Archive::record(const Finding& finding) {
 }
 
 std::string digest_of(const Report& report) { return content_digest(report.whole_text()); }
+
+Result<bool> create_file(const fs::path& path, std::string_view content) {
+  const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file && errno == EEXIST) return false;
+  if (!file) return fail_errno("create", path.native());
+  const Result<> written = write_all(file.get(), content, path.native());
+  if (!written) ::unlink(path.c_str());
+  return written.map([] { return true; });
+}
 
 Result<> check_writable(const fs::path& out) {
   std::error_code ignored;

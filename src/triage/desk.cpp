@@ -250,12 +250,13 @@ Result<> Desk::file(const Finding& finding, const std::optional<fs::path>& out) 
       settings.vex_author.empty() ? "The maintainers of " + name : settings.vex_author;
   const std::string product =
       settings.vex_product.empty() ? default_product(name) : settings.vex_product;
-  const std::array<Export, 4> files = {{
+  std::array<Export, 4> files = {{
       {"triage.md", to_markdown(finding)},
       {"triage.sarif", to_sarif(finding)},
       {"triage.openvex.json", to_openvex(finding, mask(author), mask(product))},
       {"triage.json", to_json(finding)},
   }};
+  for (Export& file : files) file.is_precious = !finding.is_canned;
   return write_together(*out, files, record);
 }
 

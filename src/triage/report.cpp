@@ -159,7 +159,7 @@ bool looks_like_email(std::string_view text) {
 }
 
 Result<Report> parse_any(std::string bytes, std::string_view extension) {
-  const std::string whole = saved_text(bytes);
+  const std::string whole = saved_text(std::move(bytes));
   const std::string_view text = trim(whole);
   if (text.empty()) return fail("it is empty");
   const bool may_be_other = extension != ".md" && extension != ".markdown";

@@ -1,12 +1,9 @@
 #include "triage/starter.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <array>
-#include <cerrno>
 
 #include "paths/protected_files.h"
+#include "triage/archive.h"
 
 namespace ecluse::data {
 std::string_view triage_sample();
@@ -47,14 +44,8 @@ Result<std::vector<Started>> write_starter_files(const fs::path& repository) {
     }
     fs::create_directories(file.parent_path(), error);
     if (error) return fail("cannot create {}: {}", file.parent_path().native(), error.message());
-    const Fd created(::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    if (!created && errno != EEXIST) return fail_errno("create", file.native());
-    started.push_back({path, static_cast<bool>(created)});
-    if (!created) continue;
-    if (auto written = write_all(created.get(), content, file.native()); !written) {
-      ::unlink(file.c_str());
-      return tl::unexpected(written.error());
-    }
+    ECLUSE_ASSIGN(const bool is_new, create_file(file, content));
+    started.push_back({path, is_new});
   }
   return started;
 }
