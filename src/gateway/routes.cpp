@@ -95,7 +95,8 @@ bool fits(std::string_view pattern, std::string_view segment) {
 
 // What providers put in front of their paths, unlike the name of a stored thing.
 bool is_mount_point(std::string_view segment) {
-  constexpr std::array kWords = {"api", "openai", "anthropic", "backend-api", "codex", "zen"};
+  constexpr std::array kWords = {"api", "openai",    "anthropic", "backend-api", "codex",
+                                 "zen", "inference", "go",        "google"};
   return (segment.size() > 1 && segment[0] == 'v' && is_digit(segment[1])) ||
          std::ranges::count(kWords, segment) > 0;
 }

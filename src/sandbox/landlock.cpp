@@ -67,6 +67,20 @@ Result<> check_nothing_to_hide(const fs::path& path, const Wish& wish) {
   return fail("{} cannot be hidden from a command. {}", path.native(), kAdvice);
 }
 
+// Codex asks this for .git, .codex and files of its own, and the outer sandbox keeps what can run
+// from there. Any other is the person's wish.
+Result<> check_not_writable(const fs::path& path, const Wish& wish) {
+  const std::string name = path.filename();
+  if (name.starts_with('.') || name.starts_with("codex-") || contains(path.native(), "/.git/")) {
+    return {};
+  }
+  for (const auto& [folder, rights] : wish.rights) {
+    if (rights != kEverything || !is_within(path, folder)) continue;
+    return fail("{} cannot be read-only inside {}. {}", path.native(), folder, kAdvice);
+  }
+  return {};
+}
+
 Result<> note(std::string_view option, std::span<const std::string> values, Wish& wish) {
   if (option == "--ro-bind-data") return check_nothing_to_hide(values[1], wish);
   if (option == "--tmpfs") return check_nothing_to_hide(values[0], wish);
@@ -74,6 +88,7 @@ Result<> note(std::string_view option, std::span<const std::string> values, Wish
     if (real_path(values[0]) != real_path(values[1])) {
       return fail("{} cannot be shown at another place. {}", values[0], kAdvice);
     }
+    if (option.starts_with("--ro")) ECLUSE_TRY(check_not_writable(values[1], wish));
     wish.rights[values[1]] |= option.starts_with("--ro") ? kRead : kEverything;
   }
   if (option == "--dev") wish.rights["/dev"] = kEverything;

@@ -9,7 +9,7 @@
 // needs a user namespace, from which a program could uncover a protected file. So inside the
 // sandbox, `bwrap` is a stand-in that sets the same limits with Landlock and a system call filter.
 //
-// It cannot keep a folder read-only inside a writable one. It refuses what else it cannot do.
+// It refuses what it cannot do, except to keep a dotfile read-only inside a writable folder.
 namespace ecluse::sandbox {
 
 inline constexpr const char* kBubblewrapCommand = "bwrap-stand-in";

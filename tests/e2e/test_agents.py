@@ -4,9 +4,10 @@ import json
 import re
 
 import pytest
+from harness.agents import unsigned_jwt
 from harness.conversation import REFUSAL
 from harness.planted import MARKER, markers
-from harness.provider import Reply
+from harness.provider import Raw, Reply
 
 pytestmark = pytest.mark.agent
 
@@ -19,7 +20,7 @@ def only(*names):
     return pytest.mark.parametrize("agent", names, indirect=True)
 
 
-@only("claude", "gemini", "opencode")
+@only("claude", "codex", "gemini", "opencode")
 def test_the_same_story(agent, machine, provider, secrets):
     original = (
         f'DATABASE = "postgres://shop:{secrets.shapeless(20)}@db.internal/shop"\nRETRIES = 3\n'
@@ -127,7 +128,7 @@ DETOURS = {
 }
 
 
-@only("claude", "codex", "gemini", "opencode")
+@only(*DETOURS)
 def test_a_repository_cannot_redirect_it(agent, provider, elsewhere, secrets):
     """With no sandbox, where nothing else would stop it."""
     DETOURS[agent.program](agent, elsewhere.url)
@@ -166,3 +167,66 @@ def test_the_persons_own_provider_is_the_upstream(agent, set_up, provider, elsew
     assert not provider.received and markers(elsewhere.last.text)
     assert elsewhere.last.headers["authorization"] == f"Bearer {key}"
     assert "absent" in elsewhere.last.output_of(search)
+
+
+# Where each agent calls its model with a login, and where it renews that.
+LOGINS = {
+    "claude": ("api.anthropic.com/v1/messages", "platform.claude.com"),
+    "codex": ("chatgpt.com/backend-api/codex/responses", "auth.openai.com"),
+    "gemini": ("cloudcode-pa.googleapis.com/v1internal:stream", "oauth2.googleapis.com"),
+    "opencode": ("chatgpt.com/backend-api/codex/responses", "auth.openai.com"),
+}
+RENEWED = unsigned_jwt("renewed")
+ACCOUNT = {
+    "/token": {
+        **dict.fromkeys(["access_token", "id_token"], RENEWED),
+        "refresh_token": "next",
+        "expires_in": 28800,
+        "scope": "user:inference user:profile",
+    },
+    "/tokeninfo": {"expires_in": 28800, "scope": "all"},
+    ":loadCodeAssist": {"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "shop"},
+}
+
+
+@pytest.fixture
+def subscription(agent, machine, world, provider):
+    model_call, login_host = LOGINS[agent.program]
+    world.provide_at(model_call.partition("/")[0], login_host, "www.googleapis.com")
+    del machine.env[agent.url_variable]
+
+    def answer(received, otherwise=provider.answer):
+        replies = [reply for end, reply in ACCOUNT.items() if received.path.endswith(end)]
+        return Raw([json.dumps(replies[0]).encode()]) if replies else otherwise(received)
+
+    provider.answer = answer
+    return agent.log_in()
+
+
+@only(*LOGINS)
+def test_a_subscription_is_renewed_used_and_guarded(
+    agent, subscription, machine, world, provider, secrets
+):
+    refusal = agent.shell("cat .env")
+    machine.write(".env", f"{PRIVATE}\nAPI_SECRET={secrets.shapeless()}\n")
+    provider.script(Reply(refusal))
+    done = agent.run(f"Use {secrets.token()}", under=world.under)
+    sent = [received for received in provider.received if received.dialect][-1]
+    assert (sent.headers["host"] + sent.path).startswith(LOGINS[agent.program][0])
+    assert sent.headers["authorization"] == f"Bearer {RENEWED}"
+    assert markers(sent.text) and REFUSAL in sent.output_of(refusal)
+    assert not any(agent.key in str(received.headers) for received in provider.received)
+    assert RENEWED in subscription.read_text()
+    assert "`--auth key`" in done.stderr and " was refused: only" not in done.stderr
+    assert "A connection" not in done.stderr
+
+
+@only("claude")
+def test_a_subscription_gets_what_it_gets_without_ecluse(agent, subscription, world, provider):
+    del agent.machine.env[agent.key_variable]
+    agent.machine.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+    agent.run("Hello.", under=world.under)
+    agent.machine.execute(*world.under, *agent.command("Hello."))
+    guarded, direct = (received for received in provider.received if received.dialect)
+    assert guarded.headers["anthropic-beta"] == direct.headers["anthropic-beta"]
+    assert guarded.json["model"] == direct.json["model"]

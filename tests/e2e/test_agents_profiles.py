@@ -5,6 +5,8 @@ import sqlite3
 import tomllib
 
 import pytest
+from harness.dialects import CHAT, GEMINI, KIRO
+from harness.messages import user
 from harness.planted import markers
 
 PLACEHOLDER = "ecluse-placeholder-"
@@ -200,6 +202,32 @@ def test_a_model_in_groks_settings_goes_through_the_gateway(machine, elsewhere, 
     assert markers(elsewhere.last.text) and key in elsewhere.last.headers["authorization"]
 
 
+@pytest.mark.parametrize(
+    ("program", "variable", "dialect", "url"),
+    [
+        ("kiro-cli", "KIRO_API_KEY", KIRO, "runtime.us-east-1.kiro.dev/generateAssistantResponse"),
+        (
+            "opencode",
+            "OPENCODE_API_KEY",
+            CHAT,
+            "opencode.ai/inference/go/openai/v1/chat/completions",
+        ),
+        ("agy", "NO_KEY", GEMINI, "daily-cloudcode-pa.googleapis.com/v1internal:generateContent"),
+    ],
+)
+def test_a_host_that_is_called_by_name_is_guarded(
+    machine, world, provider, secrets, program, variable, dialect, url
+):
+    world.provide_at(url.partition("/")[0])
+    machine.env[variable] = key = secrets.noise(40) if variable != "NO_KEY" else "login"
+    machine.write("body", json.dumps(dialect.request([user(secrets.token())], False)))
+    header = f'"Authorization: Bearer ${variable}"'
+    machine.install(program, f"curl -sS -o /dev/null -H {header} -d @body https://{url}; env")
+    done = machine.ecluse("run", program, under=world.under)
+    assert markers(provider.last.text) and provider.last.headers["authorization"].endswith(key)
+    assert key == "login" or key not in done.stdout
+
+
 def test_env_in_front_of_an_agent_names_its_upstream_and_opens_no_detour(machine, elsewhere):
     machine.install("gemini", "echo $GOOGLE_GEMINI_BASE_URL $COLOUR")
     given = (f"GOOGLE_GEMINI_BASE_URL={elsewhere.url}", "COLOUR=blue")
@@ -244,6 +272,7 @@ def test_what_cannot_be_guarded_is_not_started(machine, command, files, cause):
         ("--ro-bind / / --bind $PWD $PWD touch here /tmp/there", "there': Permission denied"),
         ("--ro-bind /usr /usr --ro-bind /lib /lib cat notes", "notes: Permission denied"),
         ("--ro-bind / / --tmpfs $PWD cat notes", "cannot be hidden"),
+        ("--bind / / --ro-bind $PWD $PWD cat notes", "cannot be read-only"),
         ("--ro-bind $PWD /mnt cat /mnt/notes", "another place"),
         ("--ro-bind / / --overlay-src / cat notes", "not available"),
     ],

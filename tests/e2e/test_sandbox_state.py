@@ -205,25 +205,6 @@ def test_a_first_plain_run_asks_and_refuses_nothing(plain_claude, machine, open_
 
 
 @pytest.mark.agent
-def test_an_expired_login_is_renewed_once_its_host_is_allowed(
-    plain_claude, machine, provider, world
-):
-    log_in(machine, expires=1e12)
-    site = secure_site(world, "platform.claude.com")
-    renewed = {"access_token": "made-up-second", "expires_in": 28800, "scope": "user:inference"}
-    site.files["/v1/oauth/token"] = json.dumps(renewed).encode()
-    done = machine.ecluse("run", "claude", "-p", "Hello.", under=world.under)
-    assert "`ecluse allow platform.claude.com`" in done.stderr
-    assert not site.received
-
-    world.allow("platform.claude.com")
-    done = machine.ecluse("run", "claude", "-p", "Hello.", under=world.under)
-    assert "refused" not in done.stderr
-    assert provider.last.headers["authorization"] == "Bearer made-up-second"
-    assert "made-up-second" in machine.read("../.claude/.credentials.json")
-
-
-@pytest.mark.agent
 def test_web_fetch_reads_an_allowed_host(plain_claude, machine, provider, world):
     secure_site(world, "docs.example").files["/guide"] = b"<p>Turn the handle twice.</p>"
     world.allow("docs.example")

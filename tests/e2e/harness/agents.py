@@ -3,7 +3,6 @@
 import base64
 import json
 import subprocess
-import time
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +48,10 @@ class Agent:
         errors.write_text("".join(done.stderr.partition("\necluse: ")[1:]))
         return done
 
-    def write_own(self, name: str, content: Json | str) -> None:
+    def write_own(self, name: str, content: Json | str) -> Path:
         """Writes one of its files, which may hold a secret."""
         text = content if isinstance(content, str) else json.dumps(content)
-        self.machine.write(self.machine.home / name, text)
+        return Path(self.machine.write(self.machine.home / name, text))
 
     def read(self, path: str) -> Json:
         raise NotImplementedError
@@ -66,8 +65,8 @@ class Agent:
     def shell(self, command: str) -> Json:
         raise NotImplementedError
 
-    def log_in(self, token: str) -> str:
-        """Fakes a subscription login, and gives its bearer token."""
+    def log_in(self) -> Path:
+        """Fakes a subscription login that has expired, and gives its file."""
         raise NotImplementedError
 
 
@@ -88,11 +87,10 @@ class ClaudeCode(Agent):
     def shell(self, command: str) -> Json:
         return call("Bash", command=command)
 
-    def log_in(self, token: str) -> str:
-        granted = {"accessToken": token, "refreshToken": "made-up", "expiresAt": 4e12}
+    def log_in(self) -> Path:
+        granted = {"accessToken": "expired", "refreshToken": "made-up", "expiresAt": 1e12}
         granted |= {"scopes": ["user:inference", "user:profile"], "subscriptionType": "max"}
-        self.write_own(".claude/.credentials.json", {"claudeAiOauth": granted})
-        return token
+        return self.write_own(".claude/.credentials.json", {"claudeAiOauth": granted})
 
 
 def unsigned_jwt(subject: str, expires: int = 4_000_000_000) -> str:
@@ -130,13 +128,14 @@ class Codex(Agent):
     def shell(self, command: str) -> Json:
         return call("exec_command", cmd=command)
 
-    def log_in(self, token: str, expires: int = 4_000_000_000) -> str:
-        jwt = unsigned_jwt(token, expires)
+    def log_in(self) -> Path:
+        jwt = unsigned_jwt("expired", expires=10**9)
         tokens = {"id_token": jwt, "access_token": jwt, "refresh_token": "made-up"}
-        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        login = {"tokens": {**tokens, "account_id": "made-up"}, "last_refresh": now}
-        self.write_own(".codex/auth.json", {"auth_mode": "chatgpt", **login})
-        return jwt
+        login = {
+            "tokens": {**tokens, "account_id": "made-up"},
+            "last_refresh": "2001-01-01T00:00:00Z",
+        }
+        return self.write_own(".codex/auth.json", {"auth_mode": "chatgpt", **login})
 
 
 class CodexCodeMode(Codex):
@@ -173,10 +172,9 @@ class GeminiCli(Agent):
     def shell(self, command: str) -> Json:
         return call("run_shell_command", command=command)
 
-    def log_in(self, token: str) -> str:
-        granted = {"access_token": token, "refresh_token": "made-up", "expiry_date": 4e12}
-        self.write_own(".gemini/oauth_creds.json", granted)
-        return token
+    def log_in(self) -> Path:
+        granted = {"access_token": "expired", "refresh_token": "made-up", "expiry_date": 1e12}
+        return self.write_own(".gemini/oauth_creds.json", granted)
 
 
 class OpenCode(Agent):
@@ -200,13 +198,12 @@ class OpenCode(Agent):
     def shell(self, command: str) -> Json:
         return call("bash", command=command, description="Runs it")
 
-    def log_in(self, token: str) -> str:
+    def log_in(self) -> Path:
         """With ChatGPT."""
-        granted = {"type": "oauth", "access": token, "refresh": "made-up", "expires": 4 * 10**12}
-        self.write_own(".local/share/opencode/auth.json", {"openai": granted})
+        granted = {"type": "oauth", "access": "expired", "refresh": "made-up", "expires": 10**12}
         self.machine.env["OPENAI_API_KEY"] = self.key
         self.options = ("-m", "openai/gpt-5.5")
-        return token
+        return self.write_own(".local/share/opencode/auth.json", {"openai": granted})
 
 
 AGENTS = {

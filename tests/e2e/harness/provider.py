@@ -127,6 +127,10 @@ class Provider:
     def last(self) -> Received:
         return self.received[-1]
 
+    def serve(self, connection: socket.socket) -> None:
+        """Answers on a connection that another listener has accepted."""
+        self._server.finish_request(connection, ("", 0))
+
     def close(self) -> None:
         self._server.shutdown()
         self._server.server_close()

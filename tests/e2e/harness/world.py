@@ -5,6 +5,7 @@ import itertools
 import os
 import socket
 import socketserver
+import ssl
 import subprocess
 import threading
 from collections.abc import Callable
@@ -117,6 +118,24 @@ class World:
             site.address = self.address(zone, *names)
         site.port = self.listen(site.address, port if names else 0, site)
         return site
+
+    def provide_at(self, *names: str) -> None:
+        """Gives the scripted provider these names, under a certificate that the person trusts."""
+        key, certificate = self.machine.root / "provider.key", self.machine.root / "provider.crt"
+        self.machine.execute(
+            *("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=provider"),
+            *("-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in names)),
+            *("-keyout", str(key), "-out", str(certificate)),
+        )
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, key)
+        self.machine.env["NODE_EXTRA_CA_CERTS"] = str(certificate)
+
+        def serve(connection: socket.socket) -> None:
+            with context.wrap_socket(connection, server_side=True) as secured:
+                self.machine.provider.serve(secured)
+
+        self.listen(self.address("public", *names), 443, serve)
 
     def allow(self, *arguments: str) -> None:
         done = self.machine.ecluse("allow", *arguments)
