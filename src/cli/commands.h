@@ -14,6 +14,7 @@ void declare_doctor(Parser ecluse);
 void declare_git(Parser ecluse);
 void declare_git_ssh(Parser ecluse);
 void declare_keys(Parser ecluse);
+void declare_hook(Parser ecluse);
 void declare_log(Parser ecluse);
 void declare_mask(Parser ecluse);
 void declare_models(Parser ecluse);

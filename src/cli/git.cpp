@@ -77,7 +77,7 @@ Result<scan::Verdict> judge(const HookCall& call) {
   return gate.check_message(call.subject);
 }
 
-void declare_hook(Parser git) {
+void declare_git_hook(Parser git) {
   const auto call = std::make_shared<HookCall>();
   Parser hook = git.command("hook", "What the installed hooks run");
   hook.choice("name", call->name, {"pre-commit", "commit-msg", "pre-push"}, "The hook");
@@ -97,7 +97,7 @@ void declare_git(Parser ecluse) {
   git.command("install", "Add the commit gate to this repository, beside its other hooks")
       .action(install);
   git.command("uninstall", "Remove the commit gate").action(uninstall);
-  declare_hook(git);
+  declare_git_hook(git);
 }
 
 }  // namespace ecluse::cli

@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
     declare_mask(ecluse);
     declare_git(ecluse);
     declare_triage(ecluse);
+    declare_hook(ecluse);
     declare_approve(ecluse);
     declare_git_ssh(ecluse);
     declare_allow(ecluse);

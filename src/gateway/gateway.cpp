@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/crypto.h"
+#include "gateway/hook_route.h"
 #include "gateway/relay.h"
 
 namespace ecluse::gateway {
@@ -107,6 +108,8 @@ void Gateway::handle(http::Exchange& exchange) {
   std::string_view target = exchange.head().target;
   const bool has_token = equal_in_constant_time(target.substr(0, token_.size()), token_);
   target.remove_prefix(std::min(token_.size(), target.size()));
+  if (has_token && target == kHookPath)
+    return serve_hook(exchange, guard_, asker_, settings_.max_body_bytes);
   const Route* longest = nullptr;
   for (const Route& route : routes_) {
     if (lies_under(target, path_of(route.name)) &&

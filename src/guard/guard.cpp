@@ -46,7 +46,8 @@ Result<std::unique_ptr<Guard>> Guard::open(const config::Locations& locations,
 Result<std::unique_ptr<Guard>> Guard::open_for_hook(const config::Locations& locations,
                                                     const config::Settings& settings,
                                                     const Environment& environment) {
-  ECLUSE_ASSIGN(auto services, open_services(locations, settings, environment, {}, {}));
+  ECLUSE_ASSIGN(auto services,
+                open_services(locations, settings, environment, [](auto&&...) {}, {}));
   return std::unique_ptr<Guard>(new Guard(std::move(services)));
 }
 

@@ -25,6 +25,8 @@ struct Equipment {
   // They go on the command line or in a variable, where they outrank a repository's. An agent that
   // takes them neither way gets them only in the sandbox, in the copy of its first settings file.
   Document settings;
+  // More settings, whose lists come after the person's own instead of replacing them.
+  Document hooks;
   // In the sandbox alone: files, and what its copies have in place of a key or a base URL.
   std::map<fs::path, std::string> files;
   Environment swaps;
@@ -61,6 +63,13 @@ class Agent {
   [[nodiscard]] const std::string& host_tried_at_start() const { return tried_at_start_; }
   // Sentences for the person.
   [[nodiscard]] const Names& notes() const { return notes_; }
+  void note(std::string sentence) { notes_.push_back(std::move(sentence)); }
+  // "PROGRAM was not started: WHY".
+  [[nodiscard]] tl::unexpected<Error> refuse(std::string_view why) const;
+  [[nodiscard]] const config::Locations& locations() const { return setup_.locations; }
+  [[nodiscard]] const Document& own_settings() const { return own_settings_; }
+  // The values of an option with any of these names.
+  [[nodiscard]] Names find_options(const Names& names) const;
 
   // Hands the provider's keys to the gateway.
   Equipment equip(gateway::Gateway& gateway, const StoredKeys& stored);
@@ -82,19 +91,15 @@ class Agent {
     return {};
   }
 
-  [[nodiscard]] const config::Locations& locations() const { return setup_.locations; }
   [[nodiscard]] fs::path path_of(std::string_view written, std::size_t folder = 0) const;
   [[nodiscard]] std::string variable(std::string_view name) const;
   [[nodiscard]] bool has_option(std::string_view name) const;
-  // The values of an option with any of these names, which `take_options` also removes.
-  [[nodiscard]] Names find_options(const Names& names) const;
+  // Removes the options, and gives their values.
   Names take_options(const Names& names);
   // They go right after the program.
   void add_arguments(const Names& arguments);
   // Has the gateway hold a key that the person's files have for this route. Gives its {key:NAME}.
   std::string hold(std::string_view route, const std::string& key);
-  // "PROGRAM was not started: WHY".
-  [[nodiscard]] tl::unexpected<Error> refuse(std::string_view why) const;
 
   // NOLINTBEGIN(misc-non-private-member-variables-in-classes): subclasses fill them in.
   Environment own_variables_;

@@ -163,6 +163,15 @@ void find_matches(const fs::path& folder, std::string_view pattern, std::vector<
   });
 }
 
+// What goes over the person's own settings, whose hooks are kept.
+Json settings_over(const Json& own, const Equipment& equipment) {
+  Document ours = equipment.settings;
+  if (equipment.hooks.at("hooks") && own.contains("hooks"))
+    ours.set({"hooks"}, own["hooks"].dump());
+  ours.extend(equipment.hooks.root());
+  return ours.root().members().empty() ? Json() : as_json(ours);
+}
+
 }  // namespace
 
 std::unique_ptr<AgentState> AgentState::of(const Agent& agent, const config::Locations& locations,
@@ -265,7 +274,7 @@ Result<> AgentState::provide(sandbox::Sandbox& sandbox, const sandbox::IsSecret&
     given.insert(sandbox::real_path(file.parent_path()) / file.filename());
     ECLUSE_TRY(sandbox.provide(file, text));
   }
-  json::Value settings = agent_.takes_settings_inline() ? json::Value() : equipment.settings.root();
+  const Equipment* settings = agent_.takes_settings_inline() ? nullptr : &equipment;
   for (const Folder& folder : agent_.profile().folders) {
     for (const fs::path& file : paths_in(folder, folder.copies)) {
       if (!given.insert(file).second) continue;
@@ -284,7 +293,7 @@ Result<> AgentState::provide(sandbox::Sandbox& sandbox, const sandbox::IsSecret&
   return exchange_logins(sandbox);
 }
 
-Result<> AgentState::provide_copy(const fs::path& file, json::Value settings,
+Result<> AgentState::provide_copy(const fs::path& file, const Equipment* equipment,
                                   sandbox::Sandbox& sandbox, const sandbox::IsSecret& is_secret) {
   if (file.extension().native().starts_with(".sqlite")) {
     const auto bytes = read_file(file, 1024 * kMiB);
@@ -302,7 +311,7 @@ Result<> AgentState::provide_copy(const fs::path& file, json::Value settings,
   swap_values(document, swaps_);
   fit_copy(file, document);
   // Ours are no change of the agent's, and outrank those.
-  const Json ours = settings.members().empty() ? Json() : parse(std::string(settings.raw()));
+  const Json ours = equipment != nullptr ? settings_over(document, *equipment) : Json();
   if (ours.is_object()) document.merge_patch(ours);
   const Copy& copy = copies_.emplace_back(Copy{file, document.dump()});
   apply_changes(read_json(changes_of(copy)), document);

@@ -68,7 +68,7 @@ class AgentState {
   [[nodiscard]] fs::path real_folder(const Folder& folder) const;
   [[nodiscard]] std::vector<fs::path> paths_in(const Folder& folder, const Names& names) const;
   [[nodiscard]] fs::path changes_of(const Copy& copy) const;
-  Result<> provide_copy(const fs::path& file, json::Value settings, sandbox::Sandbox& sandbox,
+  Result<> provide_copy(const fs::path& file, const Equipment* equipment, sandbox::Sandbox& sandbox,
                         const sandbox::IsSecret& is_secret);
   Result<> exchange(Login& login, const sandbox::Sandbox& sandbox) const;
   Result<> keep_changes(const Copy& copy, const sandbox::Sandbox& sandbox) const;

@@ -91,6 +91,7 @@ class ClaudeCode final : public Agent {
     settings.set({"env"}, "null");
     for (const auto& [name, value] : variables) settings.set({"env", name}, json::quote(value));
     settings.merge(equipment.settings.root());
+    settings.extend(equipment.hooks.root());
     // In a file, since every user can read a command line, and the URL holds the gateway's token.
     ECLUSE_ASSIGN(const fs::path file, store("claude-settings.json", settings.text()));
     add_arguments({"--settings", file});

@@ -61,8 +61,9 @@ class Codex final : public Agent {
     const std::vector<std::string_view> path = split(trim(option.substr(0, equals)), '.');
     const std::string_view value = trim(option.substr(std::min(equals + 1, option.size())));
     const auto parsed = Document::parse(fmt::format("value = {}", value), Document::Format::kToml);
-    own_settings_.set({path.begin(), path.end()},
-                      parsed ? std::string(parsed->at("value").raw()) : json::quote(value));
+    const std::string text = parsed ? std::string(parsed->at("value").raw()) : json::quote(value);
+    own_settings_.set({path.begin(), path.end()}, text);
+    if (path[0] == "hooks") given_hooks_.set({path.begin(), path.end()}, text);
   }
 
   void choose_provider() {
@@ -110,9 +111,10 @@ class Codex final : public Agent {
     const json::Value provider = own_provider();
     if (!provider["base_url"].is_string() || provider["aws"] ||
         provider_.starts_with("amazon-bedrock")) {
-      return refuse(fmt::format(
-          "ecluse can guard the provider {} only if it has a base_url and does not sign its requests",
-          printable(provider_)));
+      return refuse(
+          fmt::format("ecluse can guard the provider {} only if it has a base_url and does not "
+                      "sign its requests",
+                      printable(provider_)));
     }
     Names keys = {provider["env_key"].text()};
     if (provider["requires_openai_auth"].raw() == "true") keys.emplace_back(kKeyVariable);
@@ -140,6 +142,9 @@ class Codex final : public Agent {
                    const Store& /*store*/) override {
     Names arguments;
     for (const std::string& option : given_) arguments.insert(arguments.end(), {"-c", option});
+    given_hooks_.extend(equipment.hooks.root());
+    equipment.hooks = given_hooks_;
+    equipment.settings.merge(equipment.hooks.root());
     for (const auto [key, value] : equipment.settings.root().members()) {
       flatten(key.text(), value, arguments);
     }
@@ -148,6 +153,7 @@ class Codex final : public Agent {
   }
 
   Names given_;
+  Document given_hooks_;
   std::string provider_;
   std::string stored_key_;
 };

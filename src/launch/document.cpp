@@ -51,11 +51,16 @@ Result<toml::table> parse_toml(std::string_view text) {
   }
 }
 
-std::string merged(json::Value under, json::Value over) {
+std::string merged(json::Value under, json::Value over, bool joins_lists) {
+  if (joins_lists && !under.elements().empty() && !over.elements().empty()) {
+    return fmt::format("{},{}", under.raw().substr(0, under.raw().size() - 1),
+                       over.raw().substr(1));
+  }
   if (!under.is_object() || !over.is_object()) return std::string((over ? over : under).raw());
   std::vector<std::string> members;
   for (const auto [key, value] : under.members()) {
-    members.push_back(fmt::format("{}:{}", key.raw(), merged(value, over[key.text()])));
+    members.push_back(
+        fmt::format("{}:{}", key.raw(), merged(value, over[key.text()], joins_lists)));
   }
   for (const auto [key, value] : over.members()) {
     if (!under[key.text()]) members.push_back(fmt::format("{}:{}", key.raw(), value.raw()));
@@ -133,7 +138,8 @@ std::string Document::text(Format format) const {
   return lines + tables;
 }
 
-void Document::merge(json::Value over) { std::ignore = assign(merged(root(), over)); }
+void Document::merge(json::Value over) { std::ignore = assign(merged(root(), over, false)); }
+void Document::extend(json::Value over) { std::ignore = assign(merged(root(), over, true)); }
 
 void Document::set(const std::vector<std::string>& path, std::string_view json_value) {
   std::string text(json_value);

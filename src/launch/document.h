@@ -31,6 +31,8 @@ class Document {
 
   // Objects are merged, and any other value of `over` replaces ours.
   void merge(json::Value over);
+  // The same, but lists are joined.
+  void extend(json::Value over);
   void set(const std::vector<std::string>& path, std::string_view json_value);
 
  private:

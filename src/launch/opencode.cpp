@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "launch/agents.h"
+#include "launch/hook_setup.h"
 
 namespace ecluse::launch {
 namespace {
@@ -124,7 +125,8 @@ class OpenCode final : public Agent {
       is_readable = is_readable && (!library || lists(extra["libraries"], library.text()));
     };
     check(own(id)["npm"]);
-    for (const json::Member model : own(id)["models"].members()) check(model.value["provider"]["npm"]);
+    for (const json::Member model : own(id)["models"].members())
+      check(model.value["provider"]["npm"]);
     if (!is_readable) return "ecluse cannot read its format";
     if (has_login && id == "openai") {
       equipment_.settings.set({"provider", id, "options", "baseURL"}, known(id)["upstream"].raw());
@@ -204,13 +206,16 @@ class OpenCode final : public Agent {
   }
 
   Result<> deliver(Equipment& equipment, const sandbox::IsSecret& /*is_secret*/,
-                   const Store& /*store*/) override {
+                   const Store& store) override {
     Document settings = given_;
     for (const json::Member provider : given_.at("provider").members()) {
       if (!provider.value["options"]["apiKey"]) continue;
       settings.set({"provider", provider.key.text(), "options", "apiKey"}, R"("")");
     }
     settings.merge(equipment.settings.root());
+    ECLUSE_ASSIGN(const fs::path plugin, store("ecluse-plugin.js", hook_settings("opencode").text));
+    equipment.hooks.set({"plugin"}, fmt::format("[{}]", json::quote("file://" + plugin.native())));
+    settings.extend(equipment.hooks.root());
     equipment.variables[kInlineSettings] = settings.text();
     return {};
   }

@@ -12,6 +12,7 @@
 #include "egress/egress.h"
 #include "launch/agent.h"
 #include "launch/confinement.h"
+#include "launch/hook_setup.h"
 #include "launch/session.h"
 #include "launch/summary.h"
 #include "sandbox/diagnosis.h"
@@ -133,12 +134,14 @@ class Run {
     ECLUSE_TRY(start_session());
     // All that ecluse installs in the agent for this run is added to this, before it is used below.
     Equipment equipment = agent_->equip(session_->gateway(), stored_);
+    ECLUSE_TRY(install_hook(*agent_, equipment));
     if (confinement_) ECLUSE_TRY(connect_sandbox(equipment));
     ECLUSE_TRY(prepare_process(equipment, process));
     for (const std::string& line : session_->guard().check_rules_files()) {
       std::ignore = write_all(STDERR_FILENO, fmt::format("ecluse: {}\n", printable(line)), "");
     }
     if (confinement_) confinement_->start_watching();
+    ECLUSE_TRY(confirm_hook(*agent_, equipment, leader(), process));
 
     if (relay_) relay_->attach({.stop = [this] { stop(); }, .resume = [this] { resume(); }});
     return leader().start_agent(process);

@@ -31,6 +31,7 @@ Result<> Leader::start_agent(const Agent& agent) {
     const bool relayed = agent.terminal >= 0 && ::isatty(stream) != 0;
     files.push_back(!inherited ? null.get() : relayed ? agent.terminal : stream);
   }
+  if (!agent.streams.empty()) files = agent.streams;
   if (agent.terminal >= 0) files.push_back(agent.terminal);
   const std::lock_guard lock(mutex_);
   ECLUSE_TRY(requests_.ask(words, files));

@@ -17,6 +17,7 @@ struct Agent {
   fs::path folder;
   int terminal =
       -1;  // It controls the agent, and replaces each standard stream that is a terminal.
+  std::vector<int> streams;  // If given, its three standard streams instead of ours.
 };
 
 // Our side of the process that leads the agent's session. Any thread may make requests.

@@ -1,6 +1,7 @@
 """What each profile gives its agent, as seen by a script under that agent's name."""
 
 import json
+import shlex
 import sqlite3
 import tomllib
 
@@ -12,7 +13,17 @@ from harness.planted import markers
 PLACEHOLDER = "ecluse-placeholder-"
 
 
+def listing_its_hook(machine):
+    """Answers as `codex app-server` does, which is asked before Codex starts."""
+    hook = {"source": "sessionFlags", "command": f"'{machine.program}' hook codex || exit 2"}
+    hook |= {"key": "ours", "currentHash": "any", "trustStatus": "trusted", "enabled": True}
+    answer = shlex.quote(json.dumps({"id": 2, "result": {"data": [{"hooks": [hook]}]}}))
+    return f'case "$*" in *app-server) echo {answer}; exec cat; esac'
+
+
 def run_as(machine, program, script, *arguments, ours=()):
+    if program == "codex":
+        script = f"{listing_its_hook(machine)}\n{script}"
     machine.install(program, script)
     return machine.ecluse("run", *ours, program, *arguments)
 
@@ -124,7 +135,8 @@ def test_what_it_would_run_outside_cannot_be_changed(machine, program):
         f'for f in {own} {in_project} {" ".join(others)}; do mkdir -p "$(dirname $f)"; echo x >$f'
     )
     done = run_as(machine, program, f"cat {own}; {plant}; done")
-    assert done.stdout == "{}" and done.stderr.count("Read-only file system") == 2
+    assert set(json.loads(done.stdout)) <= {"ecluse"}  # Its hook, for this run.
+    assert done.stderr.count("Read-only file system") == 2
     assert machine.read(own) == machine.read(in_project) == "{}"
     assert not any((machine.workspace / file).exists() for file in others)
 

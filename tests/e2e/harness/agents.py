@@ -44,8 +44,9 @@ class Agent:
         done = self.machine.ecluse("run", *ours, *self.command(prompt, *more), **options)
         assert done.returncode == 0, done.stdout + done.stderr
         # An agent shows the person what its tools print. The audit is for ecluse's own words.
-        errors = max((self.machine.root / "output").glob("*.err"), key=lambda file: int(file.stem))
-        errors.write_text("".join(done.stderr.partition("\necluse: ")[1:]))
+        for errors in (self.machine.root / "output").glob("*.err"):
+            if errors.read_bytes().decode(errors="surrogateescape") == done.stderr:
+                errors.write_text("".join(done.stderr.partition("\necluse: ")[1:]))
         return done
 
     def write_own(self, name: str, content: Json | str) -> Path:
