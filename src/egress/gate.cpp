@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "egress/console_port.h"
 #include "egress/egress.h"
 #include "http/request_parser.h"
 
@@ -138,6 +139,9 @@ Verdict<std::vector<Address>> Gate::vet(const Destination& destination,
   for (const Address& address : addresses) {
     if (providers_.include(at(address))) return refuse(connection_to(destination), kProviderReason);
     const Zone zone = zone_of(address);
+    if (zone > Zone::kPrivate && is_console_port(port)) {
+      return refuse(connection_to(destination), "it is ecluse's console, which is for you alone");
+    }
     if (zone == Zone::kPublic || permissions_.allow(Grant::kHost, at(address)) ||
         (zone == Zone::kPrivate && permissions_.allow(Grant::kPrivateHost, destination))) {
       kept.push_back(address);
