@@ -44,6 +44,13 @@ bool is_held_by_another(const Fd& file, std::int64_t offset) {
 
 }  // namespace
 
+std::optional<Answer> answer_named(std::string_view name) {
+  if (name == "once") return Answer::kOnce;
+  if (name == "workspace") return Answer::kWorkspace;
+  if (name == "always") return Answer::kAlways;
+  return name == "no" ? std::optional(Answer::kNo) : std::nullopt;
+}
+
 Result<Queue> Queue::open(const fs::path& state_folder) {
   ECLUSE_ASSIGN(db::Database database,
                 db::Database::open(state_folder / "questions.db", kMigrations));

@@ -13,6 +13,9 @@ namespace ecluse::approval {
 
 using WallClock = std::chrono::system_clock;
 
+// For "once", "workspace", "always" and "no".
+std::optional<Answer> answer_named(std::string_view name);
+
 // A question as it waits in the queue.
 struct Waiting {
   std::int64_t id = 0;

@@ -65,13 +65,8 @@ Result<> list(const config::Locations& locations) {
 Result<> add(const Options& options, Scope scope, const config::Locations& locations) {
   std::vector<std::string> entries;
   for (const std::string& host : options.hosts) {
-    const Result<egress::Rule> rule = egress::Rule::parse(host);
+    const Result<egress::Rule> rule = egress::rule_to_allow(host);
     if (!rule) return fail("cannot allow \"{}\": {}", host, rule.error().message);
-    if (!rule->subdomains && egress::Providers().include({rule->host, rule->port})) {
-      return fail(
-          "cannot allow {}: it is a model provider, which is reached only through the gateway",
-          rule->text());
-    }
     entries.push_back(rule->text());
   }
   const Grant grant = options.is_private ? Grant::kPrivateHost : Grant::kHost;

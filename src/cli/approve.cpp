@@ -151,11 +151,7 @@ Result<> approve(const Options& options) {
   ECLUSE_ASSIGN(Queue queue, Queue::open(locations.state));
   if (lists) return list(queue, options);
   if (options.id == 0) return attend(queue);
-  const std::map<std::string, Answer> answers{{"once", Answer::kOnce},
-                                              {"workspace", Answer::kWorkspace},
-                                              {"always", Answer::kAlways},
-                                              {"no", Answer::kNo}};
-  return queue.answer(options.id, answers.at(options.answer));
+  return queue.answer(options.id, *approval::answer_named(options.answer));
 }
 
 }  // namespace

@@ -68,15 +68,7 @@ Result<scan::Report> scan_repository(const Options& options, const scan::Target&
     if (!inside) return fail("{} is no work tree, so nothing is staged", git.top().native());
     return scan::scan_staged(search, git);
   }
-  ECLUSE_ASSIGN(const scan::Range range, scan::whole_history(git));
-  ECLUSE_ASSIGN(scan::Report report, scan::scan_history(search, git, range, allowances));
-  ECLUSE_ASSIGN(const bool shallow, git.is("shallow-repository"));
-  if (shallow) {
-    report.warnings.emplace_back(
-        "this clone is shallow, so older commits were not scanned; git fetch --unshallow gets "
-        "them");
-  }
-  return report;
+  return scan::scan_whole_history(search, git, allowances);
 }
 
 Result<> print(const scan::Report& report, std::string_view format) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/crypto.h"
+#include "base/percent.h"
 #include "base/text.h"
 
 namespace ecluse::egress {
@@ -23,20 +24,6 @@ bool exempts(std::string_view entry, const Destination& destination) {
   const Result<Destination> named = Destination::parse(entry, destination.port);
   return named && named->port == destination.port &&
          (host.name == named->host.name || host.name.ends_with('.' + named->host.name));
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '%' && at + 2 < text.size() && hex_value(text[at + 1]) >= 0 &&
-        hex_value(text[at + 2]) >= 0) {
-      decoded += static_cast<char>(hex_value(text[at + 1]) * 16 + hex_value(text[at + 2]));
-      at += 2;
-    } else {
-      decoded += text[at];
-    }
-  }
-  return decoded;
 }
 
 }  // namespace

@@ -53,4 +53,12 @@ bool Providers::include(const Destination& destination) const {
          std::ranges::any_of(upstreams_, [&](auto& rule) { return rule.matches(destination); });
 }
 
+Result<Rule> rule_to_allow(std::string_view host) {
+  ECLUSE_ASSIGN(Rule rule, Rule::parse(host));
+  if (!rule.subdomains && Providers().include({rule.host, rule.port})) {
+    return fail("it is a model provider, which is reached only through the gateway");
+  }
+  return rule;
+}
+
 }  // namespace ecluse::egress

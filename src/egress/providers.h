@@ -20,4 +20,7 @@ class Providers {
   std::vector<Rule> upstreams_;
 };
 
+// The rule for a host that the person wants allowed. An error gives the reason alone.
+Result<Rule> rule_to_allow(std::string_view host);
+
 }  // namespace ecluse::egress

@@ -16,6 +16,7 @@
 #include "launch/session.h"
 #include "launch/summary.h"
 #include "sandbox/diagnosis.h"
+#include "sandbox/exposure.h"
 #include "sandbox/landlock.h"
 
 namespace ecluse::launch {
@@ -56,22 +57,6 @@ Result<> check_variables(const Request& request, const StoredKeys& stored) {
 }
 
 // The file's name for the settings.
-Result<std::string> name_to_expose(const fs::path& given, const config::Locations& locations) {
-  fs::path file = (locations.current / given).lexically_normal();
-  const fs::path real = sandbox::real_path(file);
-  std::error_code ignored;
-  if (!fs::is_regular_file(real, ignored)) return fail("--expose {}: no such file", given.native());
-  if (paths::ProtectedFiles({}, {}, {locations.settings, locations.state}).is_own(real.native())) {
-    return fail("--expose {}: ecluse's own files stay out of the sandbox", given.native());
-  }
-  if (sandbox::is_within(real, locations.workspace))
-    return real.lexically_relative(locations.workspace);
-  if (!sandbox::is_within(file, locations.workspace)) return file;
-  // An earlier run's agent may have made the symlink.
-  return fail("--expose {}: it leads to {}. If you mean that file, name it", given.native(),
-              real.native());
-}
-
 bool names_host(std::string_view sentence, std::string_view host) {
   return contains(sentence, fmt::format(" {}:443", host)) ||
          contains(sentence, fmt::format(" {}/", host));
@@ -306,8 +291,9 @@ Result<Outcome> run_agent(const Request& request, const config::Locations& locat
                           const Signals& signals) {
   ECLUSE_TRY(check(request));
   for (const std::string& file : request.exposed_files) {
-    ECLUSE_ASSIGN(const std::string name, name_to_expose(file, locations));
-    ECLUSE_TRY(config::add_to_list(locations, config::Scope::kWorkspace, "sandbox.expose", name));
+    const Result<std::string> name = sandbox::name_to_expose(file, locations);
+    if (!name) return fail("--expose {}: {}", file, name.error().message);
+    ECLUSE_TRY(config::add_to_list(locations, config::Scope::kWorkspace, "sandbox.expose", *name));
   }
   ECLUSE_ASSIGN(config::Settings settings, config::Settings::load(locations));
   return run_agent(request, locations, std::move(settings), signals);

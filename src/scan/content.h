@@ -22,6 +22,9 @@ struct Search {
   bool for_secrets = true;  // If not, `detector` only masks the passages that are shown.
   std::optional<injection::Detector> for_injections;
   unsigned model_threads = 1;
+  // For a scan that is followed elsewhere than on the terminal. A cancelled one is incomplete.
+  std::function<void(std::size_t done, std::size_t total)> on_progress;
+  std::function<bool()> is_cancelled = [] { return false; };
 };
 
 struct Input {

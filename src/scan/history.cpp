@@ -187,4 +187,17 @@ Result<Report> scan_history(const Search& search, const Git& git, const Range& r
   return report;
 }
 
+Result<Report> scan_whole_history(const Search& search, const Git& git,
+                                  const Allowances& allowances) {
+  ECLUSE_ASSIGN(const Range range, whole_history(git));
+  ECLUSE_ASSIGN(Report report, scan_history(search, git, range, allowances));
+  ECLUSE_ASSIGN(const bool shallow, git.is("shallow-repository"));
+  if (shallow) {
+    report.warnings.emplace_back(
+        "this clone is shallow, so older commits were not scanned; git fetch --unshallow gets "
+        "them");
+  }
+  return report;
+}
+
 }  // namespace ecluse::scan

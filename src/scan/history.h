@@ -29,4 +29,8 @@ Result<Range> whole_history(const Git& git);
 Result<Report> scan_history(const Search& search, const Git& git, const Range& range,
                             const Allowances& allowances);
 
+// It warns if the clone is shallow.
+Result<Report> scan_whole_history(const Search& search, const Git& git,
+                                  const Allowances& allowances);
+
 }  // namespace ecluse::scan

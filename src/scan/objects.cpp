@@ -52,6 +52,7 @@ Result<> scan_share(const Search& search, const Git& git, std::span<ObjectScan* 
       }
       ECLUSE_TRY(reader.ask(ids));
     }
+    if (search.is_cancelled()) return fail("cancelled");
     ObjectScan& object = *share[done];
     ECLUSE_TRY(reader.next());
     if (object.input.form == Input::Form::kMessage) ECLUSE_TRY(skip_header(reader));
@@ -149,7 +150,7 @@ Result<Report> scan_objects(const Search& search, const Git& git, std::span<Obje
   for (ObjectScan& object : objects) order.push_back(&object);
   if (order.size() > kObjectsPerWorker) ECLUSE_TRY(sort_as_packed(git, order));
 
-  terminal::Progress progress("objects", order.size());
+  terminal::Progress progress("objects", order.size(), search.on_progress);
   const std::size_t workers = workers_for(order.size() / kObjectsPerWorker);
   Report report = run_workers(workers, [&](std::size_t index, Report& part) {
     const std::size_t begin = order.size() * index / workers;

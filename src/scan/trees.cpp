@@ -210,11 +210,13 @@ Report scan_targets(const Search& search, std::span<const Target> targets,
     }
   }
 
-  terminal::Progress progress("files", files);
+  terminal::Progress progress("files", files, search.on_progress);
   std::atomic<std::size_t> next = 0;
   report.add(run_workers(workers_for(jobs.size()), [&](std::size_t /*index*/, Report& part) {
     JobScanner scanner(search, workspace, rules, progress, part);
-    for (std::size_t i = next++; i < jobs.size(); i = next++) scanner.scan(jobs[i]);
+    for (std::size_t i = next++; i < jobs.size() && !search.is_cancelled(); i = next++) {
+      scanner.scan(jobs[i]);
+    }
   }));
   put_in_order(report);
   return report;

@@ -19,9 +19,10 @@ void draw(std::string_view line) {
 
 }  // namespace
 
-Progress::Progress(std::string_view unit, std::size_t total)
+Progress::Progress(std::string_view unit, std::size_t total, Listener listener)
     : unit_(unit),
       total_(total),
+      listener_(std::move(listener)),
       on_terminal_(::isatty(STDERR_FILENO) == 1 && environment_variable("TERM") != "dumb"),
       next_draw_(std::chrono::steady_clock::now() + kInterval) {}
 
@@ -30,10 +31,11 @@ Progress::~Progress() {
 }
 
 void Progress::advance(std::size_t items, std::size_t bytes) {
-  if (!on_terminal_) return;
+  if (!on_terminal_ && !listener_) return;
   const std::scoped_lock lock(mutex_);
   items_ += items;
   bytes_ += bytes;
+  if (listener_) return listener_(items_, total_);
   const auto now = std::chrono::steady_clock::now();
   if (now < next_draw_) return;
   next_draw_ = now + kInterval;

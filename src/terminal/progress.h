@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <mutex>
 #include <string_view>
 
@@ -11,8 +12,11 @@ namespace ecluse::terminal {
 // terminal, and only once the job has lasted long enough to be noticed. Any thread may advance it.
 class Progress {
  public:
+  // Takes the place of the line. It is called by one thread at a time.
+  using Listener = std::function<void(std::size_t done, std::size_t total)>;
+
   // `unit` is a plural, such as "files". A `total` of 0 means that it is not known.
-  Progress(std::string_view unit, std::size_t total);
+  Progress(std::string_view unit, std::size_t total, Listener listener = {});
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
@@ -22,6 +26,7 @@ class Progress {
  private:
   std::string_view unit_;
   std::size_t total_;
+  Listener listener_;
   bool on_terminal_;
 
   std::mutex mutex_;
