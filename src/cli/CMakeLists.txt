@@ -4,6 +4,7 @@ ecluse_module(cli
     approval
     base
     config
+    console
     egress
     gateway
     guard

@@ -8,6 +8,7 @@ namespace ecluse::cli {
 void declare_allow(Parser ecluse);
 void declare_classify(Parser ecluse);
 void declare_config(Parser ecluse);
+void declare_console(Parser ecluse);
 void declare_approve(Parser ecluse);
 void declare_demo(Parser ecluse);
 void declare_doctor(Parser ecluse);

@@ -20,6 +20,7 @@ int main(int argc, char** argv) {
     declare_git_ssh(ecluse);
     declare_allow(ecluse);
     declare_log(ecluse);
+    declare_console(ecluse);
     declare_models(ecluse);
     declare_classify(ecluse);
     declare_keys(ecluse);

@@ -32,9 +32,11 @@ Result<int> serve(int port, const std::vector<std::string>& wanted_keys) {
       std::ignore = write_all(STDERR_FILENO, line, "standard error");
     }
   };
-  ECLUSE_ASSIGN(const auto session,
-                launch::Session::start(locations, settings, options,
-                                       [&](auto, const auto& entry) { tell(entry.message); }));
+  ECLUSE_ASSIGN(
+      const auto session,
+      launch::Session::start(locations, settings, options, [&](auto, const auto& entry) {
+        tell(entry.marker.empty() ? entry.message : entry.message + " See `ecluse console`.");
+      }));
   stored.teach(session->guard());
   session->guard().check_rules_files();
   std::string lines;

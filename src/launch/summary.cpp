@@ -44,7 +44,7 @@ std::string Summary::text(std::size_t requests, std::optional<std::size_t> stand
     if (type == EventType::kMasked) {
       text +=
           "  Move such a value to an environment variable or a vault, and rotate it if it was "
-          "exposed.\n";
+          "exposed. `ecluse console` shows where each went.\n";
     }
   }
   text += model_line_;
