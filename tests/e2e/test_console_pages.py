@@ -252,7 +252,7 @@ def test_a_model_is_switched_on_only_if_all_goes_well(machine, hub, visit):
     hub.served_weights = bytes(len(hub.models[MODEL]["model.safetensors"]))
     switch.click()
     press(page, "Download")
-    expect(page.get_by_role("alert")).to_contain_text("checksum")
+    expect(page.get_by_role("alert")).to_contain_text("SHA-256")
     assert_flipped_back()
 
     hub.served_weights = None
