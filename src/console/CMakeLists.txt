@@ -1,5 +1,5 @@
 ecluse_module(console
-  USES approval base config egress http injection journal models sandbox scan secrets)
+  USES approval base config egress http injection journal keychain models sandbox scan secrets)
 
 # The web app is served as it is written, so building needs no Node.
 file(GLOB assets CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/web/app ${PROJECT_SOURCE_DIR}/web/app/*.*)

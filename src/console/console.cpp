@@ -61,6 +61,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET /api/settings", get_settings},
     {"POST /api/settings/value", post_setting},
     {"POST /api/settings/list", post_list},
+    {"POST /api/settings/key", post_key},
     {"GET /api/model", get_task<&Shared::download>},
     {"POST /api/model", post_model},
     {"POST /api/model/cancel", cancel_task<&Shared::download>},

@@ -6,6 +6,7 @@
 #include "config/editing.h"
 #include "console/api.h"
 #include "egress/providers.h"
+#include "keychain/keychain.h"
 #include "models/install.h"
 #include "models/selection.h"
 #include "sandbox/exposure.h"
@@ -123,7 +124,7 @@ Result<Json> get_settings(const Request& request) {
   ECLUSE_ASSIGN(const Json private_hosts,
                 list_json(where, "egress.allow_private", settings.allowed_private_hosts));
   ECLUSE_ASSIGN(const Json exposed, list_json(where, "sandbox.expose", settings.exposed_files));
-  const std::vector<std::string> keys;
+  const auto keys = keychain::Keychain(where.state, settings.key_helper).names();
   return object({{"file", (where.settings / config::kPersonalSettingsFile).native()},
                  {"content", settings.detect_in_content},
                  {"rules", settings.detect_in_rules},
@@ -165,6 +166,20 @@ Result<Json> post_list(const Request& request) {
   }
   ECLUSE_ASSIGN(const std::string entry, list_entry(where, name, trim(request.body["add"].text())));
   ECLUSE_TRY(config::add_to_list(where, scope, name, entry));
+  return Json();
+}
+
+// A value goes in, and no route gives one out.
+Result<Json> post_key(const Request& request) {
+  ECLUSE_ASSIGN(const Locations where, request.locations());
+  ECLUSE_ASSIGN(const Settings settings, Settings::load(where));
+  const keychain::Keychain keys(where.state, settings.key_helper, [](std::string_view) {});
+  if (const json::Value unwanted = request.body["remove"]) {
+    ECLUSE_ASSIGN(const bool was_shown, keys.remove(unwanted.text()));
+    if (!was_shown) return fail("the keychain did not show that key, so it may still be there");
+    return Json();
+  }
+  ECLUSE_TRY(keys.set(request.body["name"].text(), request.body["value"].text()));
   return Json();
 }
 

@@ -42,7 +42,12 @@ def visit(browser, machine):
 
     def open_page(title):
         if page.url == "about:blank":
-            page.goto(Console(machine).link)
+            machine.env["BROWSER"] = "true"
+            Console(machine)
+            (doorway,) = machine.state.glob("*.html")
+            page.goto(doorway.as_uri())
+            expect(page.get_by_role("heading", level=1)).to_be_visible()
+            del requests[0]
         assert not machine.secrets.found_in(page.content().encode())
         page.get_by_role("link", name=title).press("Enter")
         expect(page.get_by_role("heading", level=1)).to_have_text(title)
@@ -212,6 +217,27 @@ def test_settings_are_saved_beside_the_comments(machine, visit):
         assert setting in here and setting not in elsewhere
 
 
+def test_a_key_is_stored_masked_and_removed(machine, secrets, visit):
+    cache = f"cache --timeout 300 --socket {machine.root}/tmp/cache/socket"
+    machine.configure(f"keys.helper = {json.dumps(cache)}")
+    page = visit("Settings")
+    try:
+        value = secrets.shapeless()
+        page.get_by_label("Key name").fill("DEPLOY_KEY")
+        page.get_by_label("Key value").fill(value)
+        press(page, "Store")
+        expect(page.locator("li", has_text="DEPLOY_KEY")).to_contain_text("••••••••")
+        expect(page.get_by_label("Key value")).to_be_empty()
+        assert not secrets.found_in(page.content().encode())
+        assert the_marker(machine.ecluse("mask", stdin=f"see {value}").stdout)
+        press(page, "Remove DEPLOY_KEY")
+        press(page, "Remove")
+        expect(page.get_by_text("No key is stored")).to_be_visible()
+        assert "DEPLOY_KEY" not in machine.ecluse("keys", "list").stdout
+    finally:
+        machine.git("credential-cache", *cache.split()[1:], "exit")
+
+
 @pytest.fixture
 def hub(machine):
     made = Hub()
@@ -297,6 +323,8 @@ def test_triage_results_and_a_page_without_its_link(machine, visit):
     for words in (MARKUP, f"7.5 High {vector}", "app/files.py:2 in read_upload", "Dry run"):
         expect(page.locator("article")).to_contain_text(words)
     expect(page.get_by_text("broken.json is left out")).to_be_visible()
+    page.get_by_text("Reasoning and commands").press("Enter")
+    expect(page.get_by_text(verdict["reasoning"])).to_be_visible()
     picture(page, "triage")
 
     page.evaluate("sessionStorage.clear()")

@@ -1,5 +1,6 @@
 import { get, news, post } from "./api.js";
 import { badge, button, empty, fill, h, heading, marked, problem, quoted } from "./dom.js";
+import { count } from "./words.js";
 import { shortPath } from "./workspaces.js";
 
 /** @import { Question } from "../api.d.ts" */
@@ -29,6 +30,8 @@ function card(question, reply) {
       offer("Allow always", "always"),
     ],
   );
+  // Blank lines must not make a long text pass for a short one.
+  const lines = question.detail.split("\n").length;
   const left = h("span", "muted small");
   const element = h(
     "article",
@@ -41,6 +44,7 @@ function card(question, reply) {
     ),
     h("h2", "", marked(question.title)),
     question.detail && quoted(question.detail),
+    lines > 20 && h("p", "muted small", `The text has ${count(lines, "line")}.`),
     h("div", "split", answers, left),
   );
   const tick = () => {

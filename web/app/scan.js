@@ -17,7 +17,7 @@ function outcome({ state, about, result, error }) {
       h("td", "tight", finding.kind),
       about.history
         ? h("td", "tight mono", finding.commit.slice(0, 12))
-        : h("td", "tight muted", finding.in_protected_file ? "Protected" : "Agents can read it"),
+        : h("td", "tight muted", finding.in_protected_file ? "Protected" : "Not protected"),
     ),
   );
   const subject = `${about.history ? "Git history" : "Files"} of ${shortPath(about.workspace)}: `;
@@ -52,6 +52,7 @@ export function scanCard(signal) {
   /** @param {Promise<unknown>} [starting] */
   async function watch(starting) {
     const progress = meter("Scan", () => post("scan/cancel"));
+    const pressed = starters.find((starter) => starter === document.activeElement);
     for (const starter of starters) starter.disabled = true;
     try {
       await starting;
@@ -64,6 +65,7 @@ export function scanCard(signal) {
       fill(output, problem(error));
     }
     for (const starter of starters) starter.disabled = false;
+    if (document.activeElement === document.body) pressed?.focus({ preventScroll: true });
   }
 
   const showSubject = () => fill(subject, shortPath(single()));

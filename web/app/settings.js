@@ -84,7 +84,12 @@ class Form {
       select.value = action;
       select.disabled = !content && !rules;
     });
-    return this.row("injection.action", title, "It needs one of the two detectors.", select);
+    return this.row(
+      "injection.action",
+      title,
+      "What happens when either detector finds something.",
+      select,
+    );
   }
 
   /**
