@@ -109,7 +109,7 @@ Result<std::string> list_entry(const Locations& where, std::string_view list,
     if (!rule) return fail("that host cannot be allowed: {}", rule.error().message);
     return rule->text();
   }
-  const Result<std::string> name = sandbox::name_to_expose(
+  Result<std::string> name = sandbox::name_to_expose(
       typed.starts_with("~/") ? where.home / typed.substr(2) : fs::path(typed), where);
   if (!name) return fail("that file cannot be exposed: {}", name.error().message);
   return name;

@@ -93,3 +93,22 @@ def test_it_says_when_the_repository_outweighs_a_change(machine, console):
     machine.write(".ecluse.toml", 'injection.action = "block"\n')
     refusal = console.refusal("settings/value", {"name": "injection.action", "value": "log"})
     assert ".ecluse.toml:1 keeps injection.action" in refusal
+
+
+def test_a_scan_counts_its_files_and_can_be_cancelled(machine, console):
+    def ended():
+        return (scan := console.call("scan"))["state"] != "running" and scan
+
+    for name in "abc":
+        machine.write(name, "Plain words.\n")
+    console.call("scan", {})
+    scan = eventually(ended, "the scan")
+    assert (scan["state"], scan["done"], scan["total"]) == ("done", 3, 3)
+
+    go = machine.root / "go"
+    machine.install("git", f'until [ -e {go} ]; do sleep 0.01; done; exec /usr/bin/git "$@"')
+    console.call("scan", {"history": True})
+    assert "under way" in console.refusal("scan", {})
+    console.call("scan/cancel", {})
+    go.touch()
+    assert eventually(ended, "the cancel")["state"] == "cancelled"
