@@ -13,6 +13,7 @@ ecluse_module(cli
     journal
     keychain
     launch
+    mcp
     models
     rehearsal
     sandbox

@@ -18,6 +18,7 @@ void declare_keys(Parser ecluse);
 void declare_hook(Parser ecluse);
 void declare_log(Parser ecluse);
 void declare_mask(Parser ecluse);
+void declare_mcp(Parser ecluse);
 void declare_models(Parser ecluse);
 void declare_run(Parser ecluse);
 void declare_scan(Parser ecluse);

@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
   return Parser::main(argc, argv, [](Parser ecluse) {
     declare_run(ecluse);
     declare_serve(ecluse);
+    declare_mcp(ecluse);
     declare_demo(ecluse);
     declare_scan(ecluse);
     declare_mask(ecluse);

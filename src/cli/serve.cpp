@@ -19,9 +19,11 @@ Result<int> serve(int port, const std::vector<std::string>& wanted_keys) {
   ECLUSE_ASSIGN(const auto stored, launch::StoredKeys::load(locations, settings, wanted_keys));
   ECLUSE_ASSIGN(const auto relay, terminal::Relay::open());
   approval::Desk desk(locations, settings.question_timeout, relay.get());
-  const gateway::Options options{.port = static_cast<std::uint16_t>(port),
-                                 .routes = gateway::standard_routes(current_environment()),
-                                 .asker = &desk};
+  const gateway::Options options{
+      .port = static_cast<std::uint16_t>(port),
+      .routes = gateway::standard_routes(current_environment()),
+      .asker = &desk,
+      .find_key = [&](auto name) { return stored.keys().require(name); }};
   const auto tell = [&](std::string_view message) {
     const std::string line =
         fmt::format("{}{}\n", message.starts_with("ecluse ") ? "" : "ecluse: ", printable(message));

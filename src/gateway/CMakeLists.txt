@@ -1,1 +1,1 @@
-ecluse_module(gateway USES approval base config dialects guard http)
+ecluse_module(gateway USES approval base config dialects guard http secrets)

@@ -59,6 +59,7 @@ Result<std::unique_ptr<Gateway>> Gateway::start(guard::Guard& guard,
   }
   ECLUSE_ASSIGN(gateway->client_, http::Client::create());
   gateway->asker_ = options.asker;
+  gateway->find_key_ = options.find_key;
   gateway->port_ = options.port;
   if (options.adopts_listener) return gateway;
   ECLUSE_ASSIGN(
@@ -110,6 +111,8 @@ void Gateway::handle(http::Exchange& exchange) {
   target.remove_prefix(std::min(token_.size(), target.size()));
   if (has_token && target == kHookPath)
     return serve_hook(exchange, guard_, asker_, settings_.max_body_bytes);
+  if (has_token && McpRoute{guard_, settings_, *client_, asker_, find_key_}.serve(exchange, target))
+    return;
   const Route* longest = nullptr;
   for (const Route& route : routes_) {
     if (lies_under(target, path_of(route.name)) &&

@@ -9,6 +9,7 @@
 
 #include "approval/question.h"
 #include "config/settings.h"
+#include "gateway/mcp_route.h"
 #include "gateway/provider_keys.h"
 #include "gateway/routes.h"
 #include "guard/guard.h"
@@ -23,6 +24,7 @@ struct Options {
   // If set, nothing listens until `serve` is given a socket, which is to be on `port`.
   bool adopts_listener = false;
   approval::Asker* asker = nullptr;  // With none, there is nobody to ask.
+  McpRoute::FindKey find_key;        // Gives a stored key by its name.
 };
 
 // Stands in for model providers on loopback. Nothing passes it without the guard's consent.
@@ -64,6 +66,7 @@ class Gateway {
   std::string token_;
   std::uint16_t port_ = 0;
   approval::Asker* asker_ = nullptr;
+  McpRoute::FindKey find_key_;
   ProviderKeys keys_;
   std::atomic<std::size_t> forwarded_ = 0;
   std::unique_ptr<http::Client> client_;

@@ -72,6 +72,14 @@ Result<Turn> Guard::inspect(const dialects::Dialect* dialect, std::string_view b
   return turn;
 }
 
+Result<McpVerdict> Guard::judge_mcp(const McpTraffic& traffic, const Ask& ask) {
+  return guard::judge_mcp(*services_, traffic, ask);
+}
+
+secrets::StreamMasker Guard::mask_lines() {
+  return {*services_->masker, secrets::StreamMasker::Pace::kLines};
+}
+
 std::vector<std::string> Guard::check_rules_files() {
   std::vector<std::string> lines = services_->injections.check_rules_files();
   for (std::string& line : lines) line = redact(line).text();

@@ -11,8 +11,10 @@
 #include "config/settings.h"
 #include "dialects/dialect.h"
 #include "guard/ask.h"
+#include "guard/mcp_judge.h"
 #include "injection/classifier.h"
 #include "journal/journal.h"
+#include "secrets/stream_masker.h"
 
 namespace ecluse::guard {
 
@@ -48,6 +50,9 @@ class Guard {
                        const Ask& ask = ask_nobody);
   // The request and the answer are described in hook_judge.h.
   Result<std::string> judge_for_hook(std::string_view request, const Ask& ask = ask_nobody);
+  Result<McpVerdict> judge_mcp(const McpTraffic& traffic, const Ask& ask = ask_nobody);
+  // For a log that comes in pieces. The guard must outlive it.
+  secrets::StreamMasker mask_lines();
   // Scans the rules files on disk. Returns a line for the person about each that is flagged.
   std::vector<std::string> check_rules_files();
   // For what cannot be edited, such as a URL: the kind of the first secret that the text holds.

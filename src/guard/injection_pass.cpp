@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dialects/agent_notes.h"
+#include "guard/sealed_envelope.h"
 #include "injection/envelope.h"
 #include "injection/rules_files.h"
 
@@ -97,9 +98,43 @@ std::vector<InjectionPass::Part> InjectionPass::parts_of(const Item& item,
 InjectionPass::Edits InjectionPass::edits_for(const Item& item, const dialects::Field& field,
                                               std::string_view text,
                                               std::span<const Edit> withheld) {
+  return edits_for(text, parts_of(item, field, text), withheld);
+}
+
+std::optional<std::string> InjectionPass::guard_in_transit(const Outside& outside) {
+  if (!services_.injections.watches(outside.source)) return std::nullopt;
+  const std::string_view text = outside.text;
+  Edits edits = edits_for(text, {{{0, text.size()}, outside.source, outside.origin}}, {});
+  if (!edits.withheld.empty()) return std::string(kWithheldNote);
+  if (edits.envelopes.empty()) return std::nullopt;
+  std::vector<Splice> splices;
+  splices.reserve(edits.envelopes.size());
+  for (Edit& edit : edits.envelopes) splices.push_back({edit.span, std::move(edit.replacement)});
+  return seal_envelope(services_.masker->book(), splice(text, splices));
+}
+
+// What is wrapped already needs no second envelope. A stricter action still applies to it.
+std::vector<InjectionPass::Part> InjectionPass::outside_sealed_envelopes(
+    std::string_view text, std::vector<Part> parts) const {
+  if (services_.settings.injection_action > InjectionAction::kWrap) return parts;
+  std::vector<Part> rest;
+  for (Part& part : parts) {
+    const std::size_t begin = part.span.begin;
+    for (const Span sealed : find_sealed_envelopes(services_.masker->book(), part.span.of(text))) {
+      rest.push_back({{part.span.begin, begin + sealed.begin}, part.source, part.origin});
+      part.span.begin = begin + sealed.end;
+    }
+    rest.push_back(std::move(part));
+  }
+  std::erase_if(rest, [](const Part& part) { return part.span.size() == 0; });
+  return rest;
+}
+
+InjectionPass::Edits InjectionPass::edits_for(std::string_view text, std::vector<Part> parts,
+                                              std::span<const Edit> withheld) {
   const InjectionAction action = services_.settings.injection_action;
   Edits edits;
-  for (Part& part : parts_of(item, field, text)) {
+  for (Part& part : outside_sealed_envelopes(text, std::move(parts))) {
     const auto hides_it = [&](const Edit& edit) {
       return edit.kind.empty() && edit.span.contains(part.span);
     };
@@ -114,7 +149,7 @@ InjectionPass::Edits InjectionPass::edits_for(const Item& item, const dialects::
     if (action == InjectionAction::kWrap) {
       services_.injections.report(outside, *flag, "wrap");
       // Keyed, so the content cannot foresee it, yet the same each time, so caches stay warm.
-      const std::string nonce = to_hex(flag->content.bytes().substr(0, 6));
+      const std::string nonce = to_hex(flag->content.bytes().substr(0, kNonceSize / 2));
       for (Splice& each : injection::wrap(text, part.span, *flag->verdict, nonce)) {
         edits.envelopes.push_back({0, each.span, std::move(each.replacement)});
       }

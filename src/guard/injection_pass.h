@@ -28,6 +28,9 @@ class InjectionPass {
   Edits edits_for(const Item& item, const dialects::Field& field, std::string_view text,
                   std::span<const Edit> withheld);
 
+  // For text that is not yet in a conversation: what takes its place, if anything.
+  std::optional<std::string> guard_in_transit(const Outside& outside);
+
   // Set if the request must fail. The edits then withhold the text from later turns.
   [[nodiscard]] const std::optional<Error>& blocked() const { return blocked_; }
   // The scanning that can wait until the request is on its way. Empty if there is none.
@@ -47,6 +50,9 @@ class InjectionPass {
 
   [[nodiscard]] std::vector<Part> parts_of(const Item& item, const dialects::Field& field,
                                            std::string_view text) const;
+  [[nodiscard]] std::vector<Part> outside_sealed_envelopes(std::string_view text,
+                                                           std::vector<Part> parts) const;
+  Edits edits_for(std::string_view text, std::vector<Part> parts, std::span<const Edit> withheld);
   static void add_note(std::string_view text, Span note, const std::string& origin,
                        std::vector<Part>& parts);
   bool is_released(const Outside& outside, const InjectionWatch::Flag& flag);

@@ -42,6 +42,7 @@ Result<std::optional<Restoring>> ask_to_reveal(Services& services, const Ask& as
   secrets::Masker& masker = *services.masker;
   Restoring restoring;
   std::set<std::string> kinds;
+  std::vector<std::string_view> values;
   for (const MarkedArgument& argument : marked_arguments(input)) {
     if (is_description(call, argument)) continue;
     std::vector<Splice> splices;
@@ -56,6 +57,7 @@ Result<std::optional<Restoring>> ask_to_reveal(Services& services, const Ask& as
         restoring.markers.push_back(entry->marker);
       }
       kinds.insert(entry->marker.kind);
+      values.push_back(*value);
     }
     add_string_splices(argument.string, splices, restoring.splices);
   }
@@ -65,6 +67,7 @@ Result<std::optional<Restoring>> ask_to_reveal(Services& services, const Ask& as
                                               tool, fmt::join(kinds, ", "))),
            .detail = masker.redact(describe_arguments(input))});
   if (!allows(answer)) return std::nullopt;
+  for (const std::string_view value : values) services.note_revealed(value);
   return restoring;
 }
 

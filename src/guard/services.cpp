@@ -69,6 +69,16 @@ tools::Context Services::tool_context() {
   return context;
 }
 
+void Services::note_revealed(std::string_view value) {
+  const std::lock_guard lock(mutex_);
+  revealed_.insert(masker->book().digest(value));
+}
+
+bool Services::was_revealed(std::string_view value) {
+  const std::lock_guard lock(mutex_);
+  return revealed_.contains(masker->book().digest(value));
+}
+
 std::string Services::shown(const fs::path& path) const {
   const std::string prefix = (locations.workspace / "").native();
   return path.native().substr(path.native().starts_with(prefix) ? prefix.size() : 0);

@@ -43,6 +43,9 @@ class Services {
   // Where the agent says that it works.
   void note_folder(const fs::path& folder);
   tools::Context tool_context();
+  // The person let a call have this value, so `ecluse mcp` does not ask about it again.
+  void note_revealed(std::string_view value);
+  bool was_revealed(std::string_view value);
   // Relative to the workspace, if it lies there.
   [[nodiscard]] std::string shown(const fs::path& path) const;
 
@@ -57,6 +60,7 @@ class Services {
  private:
   std::unique_ptr<journal::Journal> journal_;
   std::mutex mutex_;
+  std::unordered_set<Digest, DigestHash> revealed_;
   std::vector<fs::path> folders_;  // The latest first.
   fs::path agent_folder_;
 };

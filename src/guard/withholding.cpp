@@ -8,13 +8,6 @@
 namespace ecluse::guard {
 namespace {
 
-std::string note_for(std::string_view what) {
-  return fmt::format(
-      "[ecluse withheld this content: the file is {}, which is kept from the model. Do not try to "
-      "read it another way. Refer to its values by name, or ask the user.]",
-      what);
-}
-
 tools::Review review(Services& services, const Item& call) {
   return tools::review(call.passage->tool_name(), call.passage->input, services.tool_context());
 }
@@ -45,6 +38,13 @@ std::vector<KnownFiles::Quote> find_quotes(KnownFiles& files, std::string_view t
 
 }  // namespace
 
+std::string note_for_protected(std::string_view what) {
+  return fmt::format(
+      "[ecluse withheld this content: the file is {}, which is kept from the model. Do not try to "
+      "read it another way. Refer to its values by name, or ask the user.]",
+      what);
+}
+
 std::vector<Withheld> find_protected_content(Services& services, const Item& item,
                                              const dialects::Field& field, std::string_view text) {
   std::vector<Withheld> parts;
@@ -56,18 +56,20 @@ std::vector<Withheld> find_protected_content(Services& services, const Item& ite
     // A tool's own output may look like a heading. The agent's notes come after it.
     if (item.call != nullptr && file.heading < dialects::size_without_notes(text)) continue;
     if (const auto what = services.files.classify(file.path)) {
-      parts.push_back({file.content, note_for(*what), file.path});
+      parts.push_back({file.content, note_for_protected(*what), file.path});
     }
   }
   if (const auto use = item.call != nullptr ? unguarded_read(services, *item.call) : std::nullopt) {
-    parts.push_back({{0, dialects::size_without_notes(text)}, note_for(use->what), use->path});
+    parts.push_back(
+        {{0, dialects::size_without_notes(text)}, note_for_protected(use->what), use->path});
   }
   // Claude Code sends an imported file bare when it counts tokens.
   if (const auto file =
           item.call == nullptr ? services.known_files.file_with_text(text) : std::nullopt) {
-    parts.push_back({{0, text.size()},
-                     note_for(services.files.classify(*file).value_or("a protected file")),
-                     *file});
+    parts.push_back(
+        {{0, text.size()},
+         note_for_protected(services.files.classify(*file).value_or("a protected file")),
+         *file});
   }
   std::vector<KnownFiles::Quote> quotes = find_quotes(services.known_files, text);
   // A line with no path may be a template's twin, so it counts only in a search of a folder.

@@ -15,6 +15,9 @@ struct Withheld {
   fs::path file;
 };
 
+// `what` is such as "an environment file".
+std::string note_for_protected(std::string_view what);
+
 // The parts of one of the item's texts that show a protected file although no refusable call
 // named it: an inlined file, the lines of a recursive search, a read from before the guard.
 std::vector<Withheld> find_protected_content(Services& services, const Item& item,

@@ -148,6 +148,26 @@ std::vector<Splice> unwrap(std::string_view text, std::string_view file) {
   return splices;
 }
 
+std::vector<Envelope> find_envelopes(std::string_view text) {
+  std::vector<Envelope> envelopes;
+  std::string_view name;
+  std::size_t begin = 0;
+  for (const Span span : find_forms(text)) {
+    const std::string_view body = body_of(span.of(text));
+    if (body.starts_with(kOpening)) {
+      name = body.substr(0, body.find(' ')).substr(kOpening.size());
+      begin = span.begin;
+    } else if (!name.empty() && body.starts_with(kClosing) &&
+               body.substr(kClosing.size()) == name) {
+      envelopes.push_back({{begin, span.end},
+                           {begin + kFormStart.size() + kOpening.size(),
+                            span.begin + kFormStart.size() + kClosing.size()},
+                           std::exchange(name, {}).size()});
+    }
+  }
+  return envelopes;
+}
+
 bool may_hold_envelope(std::string_view text) { return !find_forms(text).empty(); }
 
 std::string rejoin_secrets(std::string_view text, const FindSecrets& find) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -20,6 +21,14 @@ std::vector<Splice> wrap(std::string_view text, Span part, const Verdict& verdic
 // The inverse, for a tool call's argument that the model copied from wrapped text. `file` is the
 // content of the file that the call aims at: a form that it holds literally is left alone.
 std::vector<Splice> unwrap(std::string_view text, std::string_view file);
+
+struct Envelope {
+  Span span;
+  std::array<std::size_t, 2> names;  // Where its name, which starts with the nonce, stands.
+  std::size_t name_size;
+};
+// What has the shape of a whole envelope, in order. Anybody can write that.
+std::vector<Envelope> find_envelopes(std::string_view text);
 
 // False means that `unwrap` has nothing to do.
 bool may_hold_envelope(std::string_view text);

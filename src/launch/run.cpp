@@ -195,10 +195,12 @@ class Run {
   }
 
   Result<> start_session() {
-    const gateway::Options options{.port = confinement_ ? kGatewayPort : std::uint16_t{0},
-                                   .routes = agent_->routes(),
-                                   .adopts_listener = confinement_ != nullptr,
-                                   .asker = desk_.get()};
+    const gateway::Options options{
+        .port = confinement_ ? kGatewayPort : std::uint16_t{0},
+        .routes = agent_->routes(),
+        .adopts_listener = confinement_ != nullptr,
+        .asker = desk_.get(),
+        .find_key = [this](auto name) { return stored_.keys().require(name); }};
     ECLUSE_ASSIGN(session_, Session::start(locations_, settings_, options,
                                            std::bind_front(&Run::summarise, this)));
     stored_.teach(session_->guard());

@@ -1,0 +1,97 @@
+#include "mcp/inspector.h"
+
+#include "http/client.h"
+
+namespace ecluse::mcp {
+namespace {
+
+using guard::McpTraffic;
+using guard::McpVerdict;
+
+class OwnGuard final : public Inspector {
+ public:
+  OwnGuard(guard::Guard& guard, approval::Asker& asker)
+      : guard_(guard), asker_(asker), log_(guard.mask_lines()) {}
+
+  Result<McpVerdict> judge(const McpTraffic& traffic, const Alarm& unwanted) override {
+    const guard::Ask ask = [&](const approval::Question& question) {
+      return asker_.ask(question, [&] { return !unwanted.wait(); });
+    };
+    return guard_.judge_mcp(traffic, ask).map_error([&](const Error& error) {
+      return Error{guard_.report(error.message)};
+    });
+  }
+
+  // A key's first line says what the next ones are, however they are cut.
+  Result<std::string> gather_log(std::string_view piece) override {
+    std::string lines;
+    ECLUSE_TRY(piece.empty() ? log_.finish(lines) : log_.feed(piece, lines));
+    log_.take_markers();
+    return lines;
+  }
+
+ private:
+  guard::Guard& guard_;
+  approval::Asker& asker_;
+  secrets::StreamMasker log_;
+};
+
+class GatewayClient final : public Inspector {
+ public:
+  GatewayClient(std::string url, std::unique_ptr<http::Client> client)
+      : head_{"POST", std::move(url)}, client_(std::move(client)) {}
+
+  Result<McpVerdict> judge(const McpTraffic& traffic, const Alarm& unwanted) override {
+    const std::string body = traffic.encode();
+    ECLUSE_ASSIGN(const auto transfer, client_->send(head_, body, unwanted.fd()));
+    std::string answer;
+    using enum http::Transfer::Event;
+    for (auto event = kHead; event != kEnd;) {
+      ECLUSE_ASSIGN(event, transfer->next(std::chrono::minutes(3)));
+      if (event == kIdle || event == kAbandoned) return fail("the gateway gave no verdict");
+      if (event == kData) answer += transfer->data();
+    }
+    answer.erase(0, answer.find_first_not_of('\n'));
+    if (transfer->head().status != 200 || answer.empty())
+      return fail("the gateway gave no verdict");
+    using enum McpVerdict::Outcome;
+    const char letter = answer.front();
+    answer.erase(0, 1);
+    for (const auto outcome : {kPasses, kEdited, kRefused}) {
+      if (letter == static_cast<char>(outcome)) return McpVerdict{outcome, std::move(answer)};
+    }
+    return fail("{}", answer);
+  }
+
+  Result<std::string> gather_log(std::string_view piece) override {
+    constexpr std::size_t kMostHeld = std::size_t{64} * 1024;
+    held_ += piece;
+    std::size_t cut = held_.rfind('\n') + 1;
+    // The gateway remembers nothing between verdicts, and a key's lines are known by its first.
+    const std::size_t opening = held_.rfind("-----BEGIN ");
+    if (opening < cut && held_.find("-----END ", opening) >= cut)
+      cut = held_.rfind('\n', opening) + 1;
+    if (piece.empty() || held_.size() - cut > kMostHeld) cut = held_.size();
+    std::string lines = held_.substr(0, cut);
+    held_.erase(0, cut);
+    return lines;
+  }
+
+ private:
+  const http::RequestHead head_;
+  const std::unique_ptr<http::Client> client_;
+  std::string held_;
+};
+
+}  // namespace
+
+std::unique_ptr<Inspector> Inspector::with_guard(guard::Guard& guard, approval::Asker& asker) {
+  return std::make_unique<OwnGuard>(guard, asker);
+}
+
+Result<std::unique_ptr<Inspector>> Inspector::through_gateway(std::string url) {
+  ECLUSE_ASSIGN(auto client, http::Client::create());
+  return std::make_unique<GatewayClient>(std::move(url), std::move(client));
+}
+
+}  // namespace ecluse::mcp
