@@ -4,6 +4,19 @@
 #include "injection/envelope.h"
 
 namespace ecluse::guard {
+namespace {
+
+// Claude Code writes a server's instructions with "&lt;" for some of their "<".
+std::string without_escaped_brackets(std::string_view text) {
+  constexpr std::string_view kEscape = "&lt;";
+  std::vector<Splice> splices;
+  for (std::size_t at = 0; (at = text.find(kEscape, at)) != std::string_view::npos; ++at) {
+    splices.push_back({{at, at + kEscape.size()}, "<"});
+  }
+  return splice(text, splices);
+}
+
+}  // namespace
 
 std::string seal_envelope(const secrets::MarkerBook& book, std::string envelope) {
   const std::vector<injection::Envelope> found = injection::find_envelopes(envelope);
@@ -12,7 +25,8 @@ std::string seal_envelope(const secrets::MarkerBook& book, std::string envelope)
     for (const std::size_t at : found[0].names) envelope.replace(at, kNonceSize, nonce);
   };
   number_it(std::string(kNonceSize, '0'));
-  number_it(to_hex(book.hash_for("envelope")(envelope).bytes()).substr(0, kNonceSize));
+  const Digest seal = book.hash_for("envelope")(without_escaped_brackets(envelope));
+  number_it(to_hex(seal.bytes()).substr(0, kNonceSize));
   return envelope;
 }
 
