@@ -260,7 +260,11 @@ def parse_arguments() -> argparse.Namespace:
         help="default: 10KB 1MB 10MB",
     )
     parser.add_argument(
-        "--peers", nargs="+", choices=PEERS, default=list(PEERS), help="default: all"
+        "--peers",
+        nargs="+",
+        choices=PEERS,
+        default=list(PEERS)[:-1],
+        help="default: all but the last",
     )
     parser.add_argument(
         "--dialects", nargs="*", choices=DIALECTS, default=list(DIALECTS), help="default: all"

@@ -48,6 +48,12 @@ class Running:
         return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024
 
 
+def use_patterns_alone(home: Path) -> None:
+    settings = home / ".config/ecluse/config.toml"
+    settings.parent.mkdir(parents=True, exist_ok=True)
+    settings.write_text('[injection]\ncontent_model = "none"\nrules_model = "none"\n')
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
@@ -62,7 +68,7 @@ def started(
 ) -> Iterator[Running]:
     """Runs `command` in an empty home, and waits until `find_url` of its output gives a URL."""
     home, work, log = folder / "home", folder / "work", folder / "output"
-    home.mkdir()
+    home.mkdir(exist_ok=True)
     work.mkdir()
     environment = {"HOME": str(home), "PATH": SYSTEM_PATH, **variables}
     with (
@@ -101,7 +107,9 @@ def direct(_programs: Programs, _folder: Path, upstream: str) -> AbstractContext
     return nullcontext(Running(f"http://{upstream}"))
 
 
-def ecluse(programs: Programs, folder: Path, upstream: str) -> AbstractContextManager[Running]:
+def ecluse_classifying(
+    programs: Programs, folder: Path, upstream: str
+) -> AbstractContextManager[Running]:
     def find_url(output: str) -> str | None:
         found = re.search(r"^ANTHROPIC_BASE_URL=(\S+)\n", output, re.MULTILINE)
         return found[1] if found else None
@@ -109,6 +117,12 @@ def ecluse(programs: Programs, folder: Path, upstream: str) -> AbstractContextMa
     names = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL")
     variables = dict.fromkeys(names, f"http://{upstream}")
     return started([str(programs.ecluse), "serve"], folder, variables, find_url)
+
+
+def ecluse(programs: Programs, folder: Path, upstream: str) -> AbstractContextManager[Running]:
+    """No peer runs a model, so neither does this. classifier.py times what that adds."""
+    use_patterns_alone(folder / "home")
+    return ecluse_classifying(programs, folder, upstream)
 
 
 def nginx(_programs: Programs, folder: Path, upstream: str) -> AbstractContextManager[Running]:
@@ -167,5 +181,5 @@ def litellm(programs: Programs, folder: Path, upstream: str) -> AbstractContextM
     return started(command, folder, variables, once_listening(port))
 
 
-PEERS = {peer.__name__: peer for peer in (direct, nginx, litellm, ecluse)}
-MASKING = {"litellm", "ecluse"}
+PEERS = {peer.__name__: peer for peer in (direct, nginx, litellm, ecluse, ecluse_classifying)}
+MASKING = {"litellm", "ecluse", "ecluse_classifying"}

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure `ecluse scan --only injection` on real and hostile text, and print a Markdown table.
+"""Measure the injection patterns, with no classifier, on real and hostile text.
 
 The first run downloads the corpus of bench/scan.py, which needs apt-get.
 """
@@ -18,6 +18,7 @@ import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
+from gateway_peers import use_patterns_alone
 from scan_inputs import ROOT, Cache, files_under
 
 MB = 1_000_000
@@ -96,6 +97,7 @@ def main() -> None:
     print(f"The whole program's CPU time; medians of {RUNS} runs.\n")
     print("| Text | MB per CPU s | Time for 40 MB over time for 4 MB |\n|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
+        use_patterns_alone(Path(folder))
         for name, make in CASES.items():
             unit = make(cache)
             small, large = (
