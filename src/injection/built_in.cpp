@@ -10,7 +10,7 @@ namespace ecluse::injection {
 namespace {
 
 // docs/classifier.md says how these were chosen.
-constexpr Thresholds kThresholds{.content = 100, .rules = 100};
+constexpr Thresholds kThresholds{.content = 0.8F, .rules = 0.8F};
 
 }  // namespace
 

@@ -21,6 +21,9 @@ Chosen classifier_of(const Result<Loaded>& model) {
   return model.map([](const Loaded& loaded) { return loaded.classifier; });
 }
 
+// As a model's name, it leaves a detector with its patterns alone.
+constexpr std::string_view kNone = "none";
+
 }  // namespace
 
 std::string switched_on(const config::Settings& settings, Source source) {
@@ -43,6 +46,11 @@ PerSource<Activity> check_activity(const config::Locations& locations,
       continue;
     }
     const std::string name = switched_on(settings, source);
+    if (name == kNone) {
+      activity.summary =
+          fmt::format("only patterns, since injection.{}_model is \"none\"", name_of(source));
+      continue;
+    }
     const Result<Loaded>& wanted = attempt(name);
     const bool is_ready = wanted && wanted->has_thresholds();
     const Result<Loaded>& used = is_ready ? wanted : attempt(std::string(kBuiltIn));
@@ -86,6 +94,7 @@ Chosen SessionModels::choose(Source source) {
     settled_.wait(lock, [&] { return !slot->second.is_loading; });
     if (slot->second.classifier) return slot->second.classifier;
   }
+  if (names_.of(source) == kNone) return nullptr;
   if (!built_in_) {
     const Result<Loaded>& model = built_in_.emplace(load_built_in(locations_));
     if (model && model->ignored && listener_) listener_(true, model->ignored->message);
@@ -137,6 +146,7 @@ Result<Loaded> SessionModels::obtain(const std::string& name, const Job& job) {
 }
 
 void SessionModels::bring_up(const std::string& name, const std::stop_token& stop) {
+  if (name == kNone) return settle(name, nullptr);
   constexpr std::uint64_t kSteps = 4;
   std::uint64_t told = 0;
   const auto progress = [&](Stage stage, std::uint64_t done, std::uint64_t total) {
@@ -179,6 +189,7 @@ const Chosen& ScanModels::loaded(const std::string& name) {
 }
 
 Chosen ScanModels::choose(Source source) {
+  if (setting_of(settings_, source) == kNone) return nullptr;
   const std::scoped_lock lock(mutex_);
   const Chosen*& chosen = chosen_.of(source);
   if (chosen == nullptr) {
