@@ -57,6 +57,7 @@ Result<std::unique_ptr<Gateway>> Gateway::start(guard::Guard& guard,
   for (const Route& route : options.routes) {
     ECLUSE_ASSIGN(gateway->routes_.emplace_back(), checked(route));
   }
+  gateway->overseer_ = options.overseer;
   ECLUSE_ASSIGN(gateway->client_, http::Client::create());
   gateway->asker_ = options.asker;
   gateway->find_key_ = options.find_key;
@@ -149,6 +150,11 @@ void Gateway::forward(http::Exchange& exchange, const Route& route, std::string_
   if (const Result<> checked = check_head(guard_, target, head.headers); !checked) {
     return refuse(checked.error().message);
   }
+  if (const Result<> admitted =
+          overseer_ != nullptr ? overseer_->admit(asked, target, *body) : Result<>();
+      !admitted) {
+    return refuse(admitted.error().message);
+  }
 
   Relay relay(exchange, guard_, dialect, keys_);
   const guard::Ask ask = [&](const approval::Question& question) {
@@ -162,6 +168,7 @@ void Gateway::forward(http::Exchange& exchange, const Route& route, std::string_
     turn = guard_.inspect(endpoint.dialect, fetches ? "{}" : *body, ask);
   }
   if (!turn) return refuse(turn.error().message);
+  if (overseer_ != nullptr && turn->judge) turn->judge = overseer_->watch(std::move(turn->judge));
 
   if (endpoint.may_use_key) keys_.put_in(route, head);
   forwarded_ += body->empty() ? 0 : 1;

@@ -18,9 +18,22 @@
 
 namespace ecluse::gateway {
 
+// Stands before the guard, in a run that allows less than the guard does.
+class Overseer {
+ public:
+  virtual ~Overseer() = default;
+  // Any thread may ask. After an error, nothing is sent.
+  virtual Result<> admit(const http::RequestHead& head, std::string_view target,
+                         std::string_view body) = 0;
+  // Gives the judge to use for a model's reply, in place of the guard's.
+  virtual std::unique_ptr<dialects::ReplyJudge> watch(
+      std::unique_ptr<dialects::ReplyJudge> judge) = 0;
+};
+
 struct Options {
   std::uint16_t port = 0;
   std::vector<Route> routes;
+  Overseer* overseer = nullptr;
   // If set, nothing listens until `serve` is given a socket, which is to be on `port`.
   bool adopts_listener = false;
   approval::Asker* asker = nullptr;  // With none, there is nobody to ask.
@@ -63,6 +76,7 @@ class Gateway {
   guard::Guard& guard_;
   const config::Settings& settings_;
   std::vector<Route> routes_;
+  Overseer* overseer_ = nullptr;
   std::string token_;
   std::uint16_t port_ = 0;
   approval::Asker* asker_ = nullptr;

@@ -15,9 +15,9 @@ constexpr std::string_view kNotCached = R"(,"ttlMs":0,"cacheScope":"private")";
 std::string list(const std::vector<Server::Offer>& offers) {
   std::string tools;
   for (const auto& [tool, call] : offers) {
-    tools += fmt::format(R"({}{{"name":{},"description":{},"inputSchema":{}}})",
+    tools += fmt::format(R"({}{{"name":{},"description":{},"inputSchema":{},"_meta":{}}})",
                          tools.empty() ? "" : ",", json::quote(tool.name),
-                         json::quote(tool.description), tool.input_schema);
+                         json::quote(tool.description), tool.input_schema, tool.meta);
   }
   return fmt::format(R"("tools":[{}])", tools);
 }

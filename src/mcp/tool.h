@@ -8,6 +8,7 @@ struct Tool {
   std::string name;
   std::string description;
   std::string input_schema = R"({"type":"object"})";  // JSON.
+  std::string meta = "{}";                            // Its _meta, which only a Server gives.
 };
 
 struct ToolResult {

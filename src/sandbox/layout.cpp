@@ -62,6 +62,12 @@ void Layout::add_link(const fs::path& place, const fs::path& target) {
   }
 }
 
+void Layout::freeze() {
+  for (auto& [place, entry] : entries_) {
+    if (entry.kind == Kind::kWrite) entry.kind = Kind::kRead;
+  }
+}
+
 const Layout::Entry* Layout::holder_of(const fs::path& path) const {
   for (fs::path folder = path; folder.has_relative_path(); folder = folder.parent_path()) {
     const auto found = entries_.find(folder);

@@ -34,6 +34,9 @@ class Layout {
   // It is left out if anything else lies at or under `place`.
   void add_link(const fs::path& place, const fs::path& target);
 
+  // Makes the writable folders read-only. Call it last.
+  void freeze();
+
   // For a path with no symlink in it: whether the outside's file is seen there, and can be changed.
   [[nodiscard]] bool shows(const fs::path& path) const;
   [[nodiscard]] bool can_change(const fs::path& path) const;

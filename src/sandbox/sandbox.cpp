@@ -175,6 +175,34 @@ Result<> Sandbox::hide(const fs::path& path) {
   return mounter_.bind(stored(is_folder ? "/empty" : "/closed"), path, Access::kRead);
 }
 
+Result<> Sandbox::show_without(const fs::path& folder, const std::set<fs::path>& absent) {
+  const std::string name = fmt::format("/likeness-{}", ++stored_);
+  ECLUSE_TRY(mirror(folder, name, absent));
+  return mounter_.bind(stored(name), folder, Access::kRead);
+}
+
+// Only the folders above an absent path are made anew. Each other entry is one mount.
+Result<> Sandbox::mirror(const fs::path& folder, const fs::path& likeness,
+                         const std::set<fs::path>& absent) {
+  ECLUSE_TRY(store_.make_folder(likeness));
+  for (const fs::path& entry : files_.list(folder)) {
+    const fs::path place = likeness / entry.filename();
+    const mode_t mode = files_.stamp(entry).mode;
+    if (const auto next = absent.lower_bound(entry);
+        next != absent.end() && is_within(*next, entry)) {
+      if (*next != entry) ECLUSE_TRY(mirror(entry, place, absent));
+    } else if (S_ISLNK(mode)) {
+      std::error_code gone;
+      const fs::path target = fs::read_symlink(entry, gone);
+      if (!gone) ECLUSE_TRY(store_.make_link(place, target));
+    } else if (S_ISDIR(mode) || S_ISREG(mode)) {
+      ECLUSE_TRY(S_ISDIR(mode) ? store_.make_folder(place) : store_.write(place, ""));
+      ECLUSE_TRY(mounter_.bind(entry, stored(place.native()), Access::kRead));
+    }
+  }
+  return {};
+}
+
 Result<fs::path> Sandbox::store(const std::string& name, std::string_view text, mode_t mode) {
   ECLUSE_TRY(store_.write("/" + name, text, mode));
   return stored("/" + name);

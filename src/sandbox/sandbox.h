@@ -51,6 +51,8 @@ class Sandbox final : public Inside {
   Result<> pin_parents(const fs::path& path);
   // Puts an empty folder, or a file that cannot be opened, over it.
   Result<> hide(const fs::path& path);
+  // Puts over the folder a read-only likeness of it, in which the `absent` paths do not exist.
+  Result<> show_without(const fs::path& folder, const std::set<fs::path>& absent);
   // Puts a read-only file with this text over it.
   Result<> cover(const fs::path& path, std::string_view text);
   // Puts a symlink to `target` over a file, or the folder `target` over a folder.
@@ -67,6 +69,8 @@ class Sandbox final : public Inside {
       : layout_(std::move(layout)), mounter_(std::move(mounter)) {}
 
   Result<> seal_what_root_owns();
+  Result<> mirror(const fs::path& folder, const fs::path& likeness,
+                  const std::set<fs::path>& absent);
   Result<> cover(const fs::path& path, std::string_view text, std::string_view prefix);
 
   Layout layout_;
