@@ -6,6 +6,7 @@
 namespace ecluse::cli {
 
 void declare_allow(Parser ecluse);
+void declare_canary(Parser ecluse);
 void declare_classify(Parser ecluse);
 void declare_config(Parser ecluse);
 void declare_console(Parser ecluse);

@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
     declare_git(ecluse);
     declare_triage(ecluse);
     declare_hook(ecluse);
+    declare_canary(ecluse);
     declare_approve(ecluse);
     declare_git_ssh(ecluse);
     declare_allow(ecluse);

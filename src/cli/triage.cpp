@@ -6,11 +6,13 @@
 #include "base/locked_memory.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "triage/agent.h"
 #include "triage/archive.h"
 #include "triage/desk.h"
 #include "triage/exports.h"
 #include "triage/saved_text.h"
 #include "triage/starter.h"
+#include "triage/tracker.h"
 
 namespace ecluse::cli {
 namespace {
@@ -27,6 +29,7 @@ struct Arguments {
   std::string format = "text";
   bool dry_run = false;
   bool batch = false;
+  bool from_tracker = false;
 };
 
 void tell(std::string_view notice) { fmt::print(stderr, "ecluse: {}\n", printable(notice)); }
@@ -62,8 +65,23 @@ Result<int> validate(Desk& desk, const std::string& file) {
   return 0;
 }
 
-Result<std::unique_ptr<Analyst>> choose_analyst(const Arguments& arguments, const Desk& desk) {
-  if (!arguments.dry_run) return fail("this build has no isolated agent; only --dry-run works");
+// What the agent and the tracker need.
+struct Means {
+  const config::Locations& locations;
+  const config::Settings& settings;
+  keychain::Keys stored;
+};
+
+Result<std::unique_ptr<Analyst>> choose_analyst(const Arguments& arguments, const Desk& desk,
+                                                Means& means) {
+  if (!arguments.dry_run) {
+    means.stored =
+        keychain::Keychain(means.locations.state, means.settings.key_helper, tell).load();
+    if (const auto warning = means.stored.warning()) tell(*warning);
+    ECLUSE_ASSIGN(triage::Model model, triage::Model::choose(means.settings, means.stored));
+    return triage::IsolatedAgent::create(
+        {means.locations, means.settings, means.stored, std::move(model)});
+  }
   std::string result = desk.canned_result();
   if (!arguments.result.empty()) {
     ECLUSE_ASSIGN(result, read_file(arguments.result, kMiB));
@@ -80,6 +98,11 @@ class Run {
     name(report, "");
     ECLUSE_TRY(triage_and_print(report, out_folder(""), true));
     return 0;
+  }
+
+  Result<int> one(triage::Tracker& tracker) {
+    tracker_ = &tracker;
+    return tracker.read().and_then([this](Report report) { return one(std::move(report)); });
   }
 
   Result<int> batch(const std::vector<fs::path>& paths) {
@@ -125,26 +148,38 @@ class Run {
     const auto finding = desk_.triage(report, analyst_);
     if (!finding) return fail("{}: {}", report.id, finding.error().message);
     ECLUSE_TRY(desk_.file(*finding, out));
-    if (arguments_.format == "json") return print(triage::to_json(*finding));
-    if (out) return print(fmt::format("{}; see {}\n", to_line(*finding), printable(out->native())));
-    return print(to_text(*finding) + (is_alone ? "" : "\n"));
+    ECLUSE_TRY(show(*finding, out, is_alone));
+    return tracker_ != nullptr ? tracker_->write(*finding) : Result<>();
+  }
+
+  [[nodiscard]] Result<> show(const triage::Finding& finding, const std::optional<fs::path>& out,
+                              bool is_alone) const {
+    if (arguments_.format == "json") return print(triage::to_json(finding));
+    if (out) return print(fmt::format("{}; see {}\n", to_line(finding), printable(out->native())));
+    return print(to_text(finding) + (is_alone ? "" : "\n"));
   }
 
   const Arguments& arguments_;
   Desk& desk_;
   Analyst& analyst_;
+  triage::Tracker* tracker_ = nullptr;
   std::set<std::string> ids_;
 };
 
-Result<int> triage_reports(const Arguments& arguments, Desk& desk) {
+Result<int> triage_reports(const Arguments& arguments, Desk& desk, Means& means) {
   const fs::path path = arguments.words[0];
   if (!arguments.out.empty()) ECLUSE_TRY(triage::check_writable(arguments.out));
+  if (arguments.from_tracker) {
+    ECLUSE_ASSIGN(const auto analyst, choose_analyst(arguments, desk, means));
+    ECLUSE_ASSIGN(const auto tracker, triage::Tracker::connect(means.settings, means.stored, path));
+    return Run(arguments, desk, *analyst).one(*tracker);
+  }
   ECLUSE_ASSIGN(const auto batch, triage::list_batch(path, arguments.batch));
   std::optional<Report> alone;
   if (batch.empty()) {
     ECLUSE_ASSIGN(alone, triage::read_report(path));
   }
-  ECLUSE_ASSIGN(const auto analyst, choose_analyst(arguments, desk));
+  ECLUSE_ASSIGN(const auto analyst, choose_analyst(arguments, desk, means));
   Run run(arguments, desk, *analyst);
   return alone ? run.one(*std::move(alone)) : run.batch(batch);
 }
@@ -156,13 +191,18 @@ Result<int> dispatch(const Arguments& arguments) {
         "give one of: ecluse triage REPORT, ecluse triage init, ecluse triage validate FILE");
   }
   if (!arguments.result.empty() && !arguments.dry_run) return fail("--result needs --dry-run");
+  if (arguments.from_tracker && (arguments.dry_run || arguments.batch)) {
+    return fail("--tracker takes one report's id, and goes with neither --dry-run nor --batch");
+  }
   ECLUSE_ASSIGN(const config::Locations locations, locate(arguments));
   if (words[0] == "init") return init(locations);
   harden_process();
   ECLUSE_ASSIGN(const config::Settings settings, config::Settings::load(locations));
   for (const std::string& warning : settings.warnings) tell(warning);
   ECLUSE_ASSIGN(const auto desk, Desk::open(locations, settings, tell));
-  return (words[0] == "validate" ? validate(*desk, words[1]) : triage_reports(arguments, *desk))
+  Means means{locations, settings};
+  return (words[0] == "validate" ? validate(*desk, words[1])
+                                 : triage_reports(arguments, *desk, means))
       .map_error([&](const Error& error) { return Error{desk->mask(error.message)}; });
 }
 
@@ -180,6 +220,8 @@ void declare_triage(Parser ecluse) {
                  "A folder for the result as JSON, Markdown, SARIF and OpenVEX");
   command.choice("--format", arguments->format, {"text", "json"}, "Of what is printed");
   command.flag("--batch", arguments->batch, "Take each entry of the folder as a report");
+  command.flag("--tracker", arguments->from_tracker,
+               "Take REPORT as an id at the tracker, which also gets the result");
   command.flag("--dry-run", arguments->dry_run, "Use a canned result: no key, agent or network");
   command.option("--result", arguments->result,
                  "The dry run's canned result, in place of the built-in one");
