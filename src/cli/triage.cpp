@@ -72,12 +72,13 @@ struct Means {
   keychain::Keys stored;
 };
 
-Result<std::unique_ptr<Analyst>> choose_analyst(const Arguments& arguments, const Desk& desk,
+Result<std::unique_ptr<Analyst>> choose_analyst(const Arguments& arguments, Desk& desk,
                                                 Means& means) {
   if (!arguments.dry_run) {
     means.stored =
         keychain::Keychain(means.locations.state, means.settings.key_helper, tell).load();
     if (const auto warning = means.stored.warning()) tell(*warning);
+    for (const auto& [name, value] : means.stored.values()) desk.learn_key(name, value);
     ECLUSE_ASSIGN(triage::Model model, triage::Model::choose(means.settings, means.stored));
     return triage::IsolatedAgent::create(
         {means.locations, means.settings, means.stored, std::move(model)});

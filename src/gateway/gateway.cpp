@@ -110,6 +110,8 @@ void Gateway::handle(http::Exchange& exchange) {
   std::string_view target = exchange.head().target;
   const bool has_token = equal_in_constant_time(target.substr(0, token_.size()), token_);
   target.remove_prefix(std::min(token_.size(), target.size()));
+  // An overseen run has one route, and none of the gateway's other services.
+  if (has_token && overseer_ != nullptr) return forward(exchange, routes_.at(0), target);
   if (has_token && target == kHookPath)
     return serve_hook(exchange, guard_, asker_, settings_.max_body_bytes);
   if (has_token && McpRoute{guard_, settings_, *client_, asker_, find_key_}.serve(exchange, target))

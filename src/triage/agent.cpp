@@ -38,9 +38,6 @@ std::string chosen(const char* variable, const std::string& setting) {
   return given.empty() ? std::string(trim(setting)) : given;
 }
 
-// Claude Code takes a suffix such as [1m] for itself.
-std::string as_sent(const std::string& model) { return model.substr(0, model.find('[')); }
-
 // The two tools, served from outside the sandbox.
 class Counter {
  public:
@@ -215,8 +212,7 @@ Result<std::unique_ptr<IsolatedAgent>> IsolatedAgent::create(Setup setup) {
 Result<Analysis> IsolatedAgent::analyse(const Assignment& assignment) {
   const config::Settings& settings = setup_.settings;
   const Model& model = setup_.model;
-  Witness witness({model.name, as_sent(model.name), model.small_name, as_sent(model.small_name)},
-                  settings.triage_max_turns + kSpareReplies);
+  Witness witness({model.name, model.small_name}, settings.triage_max_turns + kSpareReplies);
   Counter counter(assignment, witness);
   auto deadline = Clock::now() + settings.triage_timeout;
   bool is_late = false;

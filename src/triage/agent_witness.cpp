@@ -55,6 +55,13 @@ Result<> check_stays_at_provider(json::Value request) {
   return {};
 }
 
+// Claude Code takes a suffix such as [1m] for itself, and expands an alias such as sonnet.
+bool is_named(std::string_view sent, std::string_view chosen) {
+  const std::string_view name = chosen.substr(0, chosen.find('['));
+  return sent == chosen || sent == name ||
+         (sent.starts_with(fmt::format("claude-{}-", name)) && !contains(sent, ":"));
+}
+
 // Claude Code's own words come first, so a command's output cannot pass for them.
 Outcome outcome_of(json::Value result) {
   if (result["is_error"].raw() != "true") return Outcome::kSucceeded;
@@ -126,7 +133,7 @@ Result<> Witness::admit(const http::RequestHead& head, std::string_view target,
   ECLUSE_ASSIGN(const json::Document document, json::Document::parse(body));
   const json::Value request = document.root();
   ECLUSE_TRY(check_stays_at_provider(request));
-  if (std::ranges::count(models_, request["model"].text()) == 0) {
+  if (std::ranges::none_of(models_, std::bind_front(is_named, request["model"].text()))) {
     return fail("it is for another model than the chosen one, {}", models_[0]);
   }
 

@@ -293,6 +293,10 @@ std::string Desk::canned_result() const {
                      fmt::format(R"([{{"path":"{}","line":1,"function":null}}])", kPromptFile));
 }
 
+void Desk::learn_key(std::string_view name, std::string_view value) {
+  parts_->masker->learn_key(name, value);
+}
+
 std::string Desk::mask(std::string_view text) { return parts_->clean(text); }
 
 }  // namespace ecluse::triage

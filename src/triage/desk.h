@@ -36,6 +36,8 @@ class Desk {
   Faults validate(std::string_view result);
   // The dry run's built-in result.
   [[nodiscard]] std::string canned_result() const;
+  // Makes a value from the keychain a known secret.
+  void learn_key(std::string_view name, std::string_view value);
   std::string mask(std::string_view text);
 
  private:

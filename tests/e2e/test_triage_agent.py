@@ -168,6 +168,8 @@ def test_the_route_is_for_messages_to_the_chosen_model(machine, provider):
     image = {"type": "image", "source": {"type": "url", "url": provider.url}}
     requests = [
         ("GET", "/v1/models", '{"model":"big"}'),
+        ("POST", "/ecluse/hook", '{"model":"big"}'),
+        ("POST", "/ecluse/mcp/server", '{"model":"big"}'),
         ("POST", "/v1/messages/batches", '{"model":"big"}'),
         ("POST", "/v1/messages", '{"model":"big:online"}'),
         ("POST", "/v1/messages", '{"model":"other","model":"big"}'),
@@ -177,7 +179,7 @@ def test_the_route_is_for_messages_to_the_chosen_model(machine, provider):
     ]
     curl = "curl -so /dev/null -w '%{{http_code}} ' -X {} $ANTHROPIC_BASE_URL{} -d '{}'\n"
     machine.install("claude", "".join(curl.format(*request) for request in requests))
-    assert refused(machine).endswith("It said: " + "451 " * 6 + "200\n")
+    assert refused(machine).endswith("It said: " + "451 " * 8 + "200\n")
     assert len(provider.received) == 1
 
 
@@ -239,3 +241,12 @@ def test_a_trackers_tools_are_checked_and_followed(machine, provider, tracker):
 
     del machine.env["ECLUSE_TRACKER_TOKEN"]
     assert "401" in triage(machine, "--tracker", "12").stderr
+
+
+def test_each_kind_of_user_gets_the_same_view(box):
+    machine = box.machine
+    machine.env |= {"ANTHROPIC_MODEL": "big", "ANTHROPIC_AUTH_TOKEN": "made-up-token"}
+    for name in ("../report.md", "src/app.py", "src/tls.key", "docs/index.md"):
+        machine.write(name, "Text.\n")
+    machine.install("claude", "find . -writable -o -type f | sort")
+    assert refused(machine).endswith("It said: ./docs/index.md ./src/app.py\n")
