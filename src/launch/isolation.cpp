@@ -205,7 +205,8 @@ class IsolatedRun {
     std::set<fs::path> absent = absences_.emplace(places_.workspace).paths();
     std::vector<fs::path> credentials = sandbox::find_credentials(places_, sandbox_->layout());
     // A linked worktree's history may lie among what the sandbox shows.
-    if (!places_.common_git_folder.empty()) credentials.push_back(places_.common_git_folder);
+    if (sandbox_->layout().shows(places_.common_git_folder))
+      credentials.push_back(places_.common_git_folder);
     absent.insert(credentials.begin(), credentials.end());
     ECLUSE_TRY(sandbox_->show_without(places_.workspace, absent));
 

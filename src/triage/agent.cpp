@@ -128,11 +128,11 @@ Isolation::Start start_claude_code(const config::Settings& settings, const Model
   return start;
 }
 
+// Its warnings come first, and the cause last.
 std::string last_words(std::string_view output) {
   output = trim(output);
-  if (output.size() > kLongestQuote) output.remove_prefix(output.size() - kLongestQuote);
-  while (!output.empty() && utf8_length(output) == 0) output.remove_prefix(1);
-  return output.empty() ? "" : fmt::format(". It said: {}", fmt::join(split(output, '\n'), " "));
+  const std::string_view line = output.substr(output.rfind('\n') + 1, kLongestQuote);
+  return line.empty() ? "" : ". It said: " + printable(line);
 }
 
 std::string why_it_ended(const launch::IsolatedOutcome& outcome, bool is_late,

@@ -11,6 +11,7 @@ import pytest
 from harness.machine import eventually
 from harness.messages import call, encode, error
 from harness.provider import Raw, Reply
+from test_keys import cache, sockets  # noqa: F401
 from test_triage import PROJECT, RESULT
 
 READ = "mcp__triage__read_report"
@@ -19,7 +20,9 @@ WRITE = "mcp__triage__write_triage"
 COURIER = r"""exec python3 - "$@" <<'END'
 import json, os, sys, urllib.request
 def post(url, body):
-    return json.load(urllib.request.urlopen(url, json.dumps(body).encode()))
+    key = {"Authorization": "Bearer " + os.environ["ANTHROPIC_AUTH_TOKEN"]}
+    request = urllib.request.Request(url, json.dumps(body).encode(), key)
+    return json.load(urllib.request.urlopen(request))
 reply = post(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", {"model": "big", "messages": []})
 tools = json.loads(sys.argv[sys.argv.index("--mcp-config") + 1])["mcpServers"]["triage"]["url"]
 block = reply["content"][0]
@@ -248,5 +251,19 @@ def test_each_kind_of_user_gets_the_same_view(box):
     machine.env |= {"ANTHROPIC_MODEL": "big", "ANTHROPIC_AUTH_TOKEN": "made-up-token"}
     for name in ("../report.md", "src/app.py", "src/tls.key", "docs/index.md"):
         machine.write(name, "Text.\n")
-    machine.install("claude", "find . -writable -o -type f | sort")
+    machine.install("claude", "find . -writable -o -type f | sort | xargs")
     assert refused(machine).endswith("It said: ./docs/index.md ./src/app.py\n")
+
+
+@pytest.mark.usefixtures("cache")
+def test_stored_keys_serve_the_model_and_the_tracker(machine, provider, secrets, tracker):
+    machine.env["OTHER"] = other = secrets.shapeless()
+    for name in ("ECLUSE_TRACKER_TOKEN", "ANTHROPIC_AUTH_TOKEN", "OTHER"):
+        done = machine.ecluse("keys", "set", name, stdin=machine.env.pop(name))
+        assert done.returncode == 0, done.stderr
+    machine.install("claude", COURIER)
+    provider.script(Reply(call(WRITE, **RESULT | {"reasoning": f"It prints {other} too."})))
+    done = triage(machine, "--tracker", "R-7")
+    assert done.returncode == 0, done.stderr
+    assert provider.last.headers["authorization"] == "Bearer made-up-token"
+    assert tracker()["R-7"]["reasoning"].startswith("It prints ⟦ecluse:secret#")
