@@ -1,18 +1,52 @@
-"""Runs clang-tidy on the files named, or on all, skipping those unchanged since they passed."""
+"""Runs clang-tidy on the files named, or on all, skipping those unchanged since they passed.
+
+Most of its time goes on system headers, so files with the same flags are first checked joined
+together. If that fails, each is checked alone, and only that can fail the run.
+"""
 
 import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build/release"
 PASSED = ROOT / "build/clang-tidy-passed"
-TIDY = ["clang-tidy-19", "--quiet", "-p", str(BUILD)]
+TIDY = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+MOST_JOINED = 12
+INCLUDE = re.compile(r"^#include .*\n", re.MULTILINE)
+PRIVATE_PART = re.compile(r"^namespace \{$.*?^\}  // namespace$", re.MULTILINE | re.DOTALL)
+DEFINED_NAME = re.compile(r"^(?=[\w\[])(?!TEST|namespace|template|using ).*?(\w+)(?:\(| =| ?\{| :|;)", re.MULTILINE)
+
+
+@dataclass
+class Source:
+    path: Path
+    flags: tuple[str, ...]
+
+    @cached_property
+    def text(self) -> str:
+        return self.path.read_text()
+
+    @cached_property
+    def private_names(self) -> set[str]:
+        return set(DEFINED_NAME.findall("\n".join(PRIVATE_PART.findall(self.text))))
+
+    @cached_property
+    def record(self) -> Path:
+        digest = hashlib.sha256(repr([TIDY, self.flags]).encode())
+        for file in [ROOT / ".clang-tidy", *sorted(with_own_headers(self.path))]:
+            digest.update(file.read_bytes())
+        return PASSED / digest.hexdigest()
 
 
 def with_own_headers(source: Path) -> set[Path]:
@@ -28,31 +62,66 @@ def with_own_headers(source: Path) -> set[Path]:
     return found
 
 
-def passes(source: Path, command: str) -> bool:
-    digest = hashlib.sha256(repr([TIDY, command]).encode())
-    for file in [ROOT / ".clang-tidy", *sorted(with_own_headers(source))]:
-        digest.update(file.read_bytes())
-    record = PASSED / digest.hexdigest()
-    if record.exists():
-        return True
-    run = subprocess.run([*TIDY, source], capture_output=True, text=True, check=False)
-    if run.returncode != 0:
-        print(run.stdout or run.stderr, end="", flush=True)
-        return False
-    record.touch()
-    return True
+def in_groups(sources: list[Source]) -> list[list[Source]]:
+    groups: dict[tuple[object, ...], list[list[Source]]] = defaultdict(list)
+    for source in sources:
+        alike = groups[source.path.parent, source.flags]
+        for group in alike:
+            taken = {name for other in group for name in other.private_names}
+            if len(group) < MOST_JOINED and not taken & source.private_names:
+                group.append(source)
+                break
+        else:
+            alike.append([source])
+    return sorted((group for alike in groups.values() for group in alike), key=len, reverse=True)
+
+
+def joined(group: list[Source]) -> str:
+    included: set[str] = set()
+    lines = []
+    for source in group:
+        lines += [line for line in source.text.splitlines(keepends=True) if line not in included]
+        included.update(INCLUDE.findall(source.text))
+    return "".join(lines)
+
+
+def faults_of(path: Path, flags: tuple[str, ...]) -> str:
+    command = [*TIDY, str(path), "--", *flags]
+    run = subprocess.run(command, cwd=BUILD, capture_output=True, text=True, check=False)
+    return "" if run.returncode == 0 else run.stdout or run.stderr or f"{path}: clang-tidy failed\n"
+
+
+def passes(group: list[Source]) -> bool:
+    if len(group) == 1:
+        faults = faults_of(group[0].path, group[0].flags)
+        print(faults, end="", flush=True)
+    else:
+        with tempfile.NamedTemporaryFile("w", suffix=".cpp") as file:
+            print(joined(group), file=file, flush=True)
+            faults = faults_of(Path(file.name), group[0].flags)
+        if faults:
+            verdicts = [passes([source]) for source in group]
+            if all(verdicts) and os.environ.get("WHY"):
+                print("JOIN", group[0].path.parent.name, len(group), re.findall(r"error: .*", faults)[:3], flush=True)
+            return all(verdicts)
+    for source in group if not faults else []:
+        source.record.touch()
+    return not faults
 
 
 def main() -> int:
     wanted = [Path(name).resolve() for name in sys.argv[1:]] or [ROOT / "src", ROOT / "tests"]
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
-    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
-    sources = [file for file in commands if any(file.is_relative_to(path) for path in wanted)]
+    sources = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        path, words = Path(entry["file"]).resolve(), shlex.split(entry["command"])
+        if any(path.is_relative_to(each) for each in wanted):
+            sources[path] = Source(path, tuple(words[1 : words.index("-o")]))
     if not sources:
         sys.exit("no such file is in the build")
     PASSED.mkdir(exist_ok=True)
+    groups = in_groups([source for source in sources.values() if not source.record.exists()])
     with ThreadPoolExecutor(int(os.environ.get("JOBS", len(os.sched_getaffinity(0))))) as pool:
-        results = list(pool.map(lambda source: passes(source, commands[source]), sources))
+        results = list(pool.map(passes, groups))
     return 0 if all(results) else 1
 
 
