@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 ecluse_module(cli
   USES
     approval
+    audit
     base
     config
     console

@@ -23,6 +23,9 @@ Result<int> show_config() {
     print(fmt::format("# ignored until `ecluse trust`: {} = {}, from {}", setting.name,
                       setting.value, setting.origin));
   }
+  for (const std::string& warning : settings.warnings) {
+    if (!contains(warning, "`ecluse trust`")) print("# " + warning);
+  }
   return 0;
 }
 

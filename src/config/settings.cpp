@@ -64,6 +64,16 @@ Result<> read(Value value, Auth& out) {
   return {};
 }
 
+Result<> read(Value value, HeaderTemplates& out) {
+  constexpr std::string_view kForm = R"(a table, as in { Authorization = "Bearer {key:NAME}" })";
+  if (!value.node.is_table()) return value.must_be(kForm);
+  for (const auto& [name, text] : *value.node.as_table()) {
+    if (!text.is_string()) return value.must_be(kForm);
+    out[lowercase(name.str())] = text.as_string()->get();
+  }
+  return {};
+}
+
 Result<> read(Value value, SecretRule& out);
 Result<> read(Value value, McpKey& out);
 
@@ -88,6 +98,15 @@ std::string show(InjectionAction action) { return json::quote(name_of(action)); 
 std::string show(Auth auth) { return json::quote(kAuthNames.at(static_cast<std::size_t>(auth))); }
 std::string show(const McpKey& key) { return fmt::format("{{ name = {} }}", show(key.name)); }
 std::string show(const SecretRule& rule) { return fmt::format("{{ id = {} }}", show(rule.id)); }
+
+// A value may be a secret.
+std::string show(const HeaderTemplates& headers) {
+  std::string text;
+  for (const auto& header : headers) {
+    text += fmt::format(R"({} {} = "********")", text.empty() ? "" : ",", show(header.first));
+  }
+  return '{' + text + (text.empty() ? "}" : " }");
+}
 
 template <typename Item>
 std::string show(const std::vector<Item>& items) {
@@ -133,8 +152,31 @@ Result<> read_precision(Value value, Settings& out) {
   return value.must_be(R"("bf16", "f32" or "int8")");
 }
 
+Result<> read_endpoint(Value value, Settings& out) {
+  constexpr std::string_view kLogs = "/v1/logs";
+  std::string& url = out.audit_endpoint;
+  ECLUSE_TRY(read(value, url));
+  // They were meant for another collector. A table's keys come sorted, so its own headers follow.
+  out.audit_headers.clear();
+  if (url.empty()) return {};
+  while (url.ends_with('/')) url.pop_back();
+  if (!(url.starts_with("http://") || url.starts_with("https://")) ||
+      url.find_first_of("@?# ") != std::string::npos) {
+    return value.must_be(R"(a URL with no login or query, as in "https://otel.example:4318")");
+  }
+  if (!url.ends_with(kLogs)) url += kLogs;
+  return {};
+}
+
 // What the repository's file may do with a setting.
-enum class Repository : std::uint8_t { kMayNotSet, kMayTurnOn, kMayAdd, kMayBeStricter };
+enum class Repository : std::uint8_t {
+  kMayNotSet,
+  kMayTurnOn,
+  kMayAdd,
+  kMayBeStricter,
+  kNever,        // Not even when it is trusted.
+  kGeneralOnly,  // Nor may a workspace's section.
+};
 using enum Repository;
 
 template <typename Target>
@@ -146,6 +188,8 @@ struct Key {
 
 constexpr auto kSettings = std::to_array<Key<Settings>>({
     {"agent.auth", plain<&Settings::auth>},
+    {"audit.endpoint", {read_endpoint, plain<&Settings::audit_endpoint>.show}, kNever},
+    {"audit.headers", plain<&Settings::audit_headers>, kNever},
     {"audit.private", plain<&Settings::private_mode>},
     {"egress.allow", plain<&Settings::allowed_hosts>},
     {"egress.allow_private", plain<&Settings::allowed_private_hosts>},
@@ -161,6 +205,8 @@ constexpr auto kSettings = std::to_array<Key<Settings>>({
     {"injection.content_model", plain<&Settings::content_model>},
     {"injection.rules", plain<&Settings::detect_in_rules>, kMayTurnOn},
     {"injection.rules_model", plain<&Settings::rules_model>},
+    {"journal.keep_days", number<&Settings::journal_age, 1, 36'500>, kGeneralOnly},
+    {"journal.keep_events", number<&Settings::journal_events, 100, 1'000'000'000>, kGeneralOnly},
     {"keys.helper", plain<&Settings::key_helper>},
     {"mcp.key", plain<&Settings::mcp_keys>},
     {"models.memory_mb", number<&Settings::model_memory_bytes, 1, 1'000'000, kMiB>},
@@ -252,6 +298,14 @@ Result<> assign(const Key<Settings>& row, const toml::node& node, Place place, S
   const bool tightens =
       row.repository == kMayAdd || (row.repository == kMayTurnOn && node.value_or(false)) ||
       (row.repository == kMayBeStricter && alone.injection_action >= out.injection_action);
+  if (place == Place::kWorkspaceSection && row.repository == kGeneralOnly) {
+    return Value{node, row.name}.must_be("set outside [workspace], since it holds for them all");
+  }
+  if (place >= Place::kRepositoryFile && row.repository >= kNever) {
+    out.warnings.push_back(
+        fmt::format("{}: {} is ignored, since only your own file may set it", origin, row.name));
+    return {};
+  }
   if (place == Place::kRepositoryFile && !tightens) {
     out.ignored.push_back({row.name, row.access.show(alone), origin});
     out.warnings.push_back(
@@ -359,14 +413,22 @@ Result<Settings> Settings::parse_personal(std::string bytes, const Locations& lo
 }
 
 Result<Settings> Settings::load(const Locations& locations) {
-  ECLUSE_ASSIGN(std::string bytes, read_personal(locations));
-  ECLUSE_ASSIGN(Settings settings, parse_personal(bytes, locations));
   const fs::path repository_file = locations.workspace / kRepositorySettingsFile;
-  ECLUSE_ASSIGN(bytes, read_if_there(repository_file));
-  ECLUSE_ASSIGN(const toml::table repository, parse(bytes, repository_file));
-  const bool trusted = !repository.empty() && is_trusted(locations, repository_file, bytes);
-  ECLUSE_TRY(apply_table(repository, "", trusted ? Place::kTrustedFile : Place::kRepositoryFile,
-                         settings));
+  Files files;
+  ECLUSE_ASSIGN(files.personal, read_personal(locations));
+  ECLUSE_ASSIGN(files.repository, read_if_there(repository_file));
+  files.is_trusted =
+      !files.repository.empty() && is_trusted(locations, repository_file, files.repository);
+  return combine(std::move(files), locations);
+}
+
+Result<Settings> Settings::combine(Files files, const Locations& locations) {
+  ECLUSE_ASSIGN(Settings settings, parse_personal(files.personal, locations));
+  ECLUSE_ASSIGN(const toml::table repository,
+                parse(files.repository, locations.workspace / kRepositorySettingsFile));
+  ECLUSE_TRY(apply_table(
+      repository, "", files.is_trusted ? Place::kTrustedFile : Place::kRepositoryFile, settings));
+  settings.files = std::move(files);
   return settings;
 }
 

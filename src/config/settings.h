@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,9 @@ struct McpKey {
   std::string header;  // If empty, the key is a bearer token.
 };
 
+// In a value, {key:NAME} stands for a stored key.
+using HeaderTemplates = std::map<std::string, std::string>;
+
 // One for each processor, up to four.
 unsigned default_model_threads();
 
@@ -59,6 +63,10 @@ struct Settings {
   bool offer_hosts = true;
   std::vector<McpKey> mcp_keys;
   bool private_mode = false;
+  std::string audit_endpoint;  // The whole URL. If empty, nothing is exported.
+  HeaderTemplates audit_headers;
+  std::chrono::days journal_age{90};
+  std::int64_t journal_events = 1'000'000;
   std::vector<std::string> inspected_routes;
   std::vector<std::string> login_routes;
 
@@ -101,9 +109,18 @@ struct Settings {
   std::vector<Assignment> ignored;
   std::vector<std::string> warnings;
 
+  struct Files {
+    std::string personal;
+    std::string repository;
+    bool is_trusted = false;
+  };
+  // What `load` read. A guard follows the person's file only if this is there.
+  std::optional<Files> files;
+
   // Reads the person's file, its sections for this workspace, then the repository's file, which
   // can only tighten unless the person trusts it. Either may be absent.
   static Result<Settings> load(const Locations& locations);
+  static Result<Settings> combine(Files files, const Locations& locations);
   // The person's file alone, in two steps.
   static Result<std::string> read_personal(const Locations& locations);
   static Result<Settings> parse_personal(std::string bytes, const Locations& locations);

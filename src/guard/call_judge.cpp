@@ -124,7 +124,7 @@ class CallJudge {
       if (review.protected_use ? review.protected_use->by_patch : !markers.empty())
         return leave_to_hook(text, meaning.script, markers);
     }
-    const bool strips = services_.settings.strip_attribution;
+    const bool strips = services_.settings()->strip_attribution;
     const bool rewrites = strips && !review.attribution.empty();
     if (review.protected_use) return judge_protected(*review.protected_use, meaning, input);
     if (review.skips_commit_hooks) return refuse(refusals::skips_commit_hooks());

@@ -117,6 +117,8 @@ std::string Guard::conceal(std::string_view value) {
   return to_hex(services_->masker->book().hash_for("concealed")(value).bytes());
 }
 
+std::shared_ptr<const config::Settings> Guard::settings() const { return services_->settings(); }
+
 secrets::MaskedText Guard::redact(std::string_view text) { return services_->masker->redact(text); }
 
 void Guard::record(journal::EventType type, std::string_view detail, std::string_view path) {

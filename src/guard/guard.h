@@ -68,6 +68,9 @@ class Guard {
   // Learns a secret, and gives a stable name for it that says nothing about it.
   std::string conceal(std::string_view value);
 
+  // As they were at the latest request or event.
+  [[nodiscard]] std::shared_ptr<const config::Settings> settings() const;
+
   secrets::MaskedText redact(std::string_view text);
   void record(journal::EventType type, std::string_view detail, std::string_view path = {});
   // Records a failure, and returns its message in a form that is safe to show.

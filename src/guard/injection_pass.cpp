@@ -34,7 +34,7 @@ std::string origin_of_result(const Item& item) {
 InjectionPass::InjectionPass(Services& services, const dialects::Request& request, Ask ask)
     : services_(services),
       ask_(std::move(ask)),
-      deadline_(std::chrono::steady_clock::now() + services.settings.classifier_budget),
+      deadline_(std::chrono::steady_clock::now() + settings_->classifier_budget),
       agent_(dialects::recognise_agent(request)),
       notes_in_results_(agent_ != dialects::Agent::kOther ||
                         dialects::puts_notes_in_results(request)) {}
@@ -116,7 +116,7 @@ std::optional<std::string> InjectionPass::guard_in_transit(const Outside& outsid
 // What is wrapped already needs no second envelope. A stricter action still applies to it.
 std::vector<InjectionPass::Part> InjectionPass::outside_sealed_envelopes(
     std::string_view text, std::vector<Part> parts) const {
-  if (services_.settings.injection_action > InjectionAction::kWrap) return parts;
+  if (settings_->injection_action > InjectionAction::kWrap) return parts;
   std::vector<Part> rest;
   for (Part& part : parts) {
     const std::size_t begin = part.span.begin;
@@ -132,7 +132,7 @@ std::vector<InjectionPass::Part> InjectionPass::outside_sealed_envelopes(
 
 InjectionPass::Edits InjectionPass::edits_for(std::string_view text, std::vector<Part> parts,
                                               std::span<const Edit> withheld) {
-  const InjectionAction action = services_.settings.injection_action;
+  const InjectionAction action = settings_->injection_action;
   Edits edits;
   for (Part& part : outside_sealed_envelopes(text, std::move(parts))) {
     const auto hides_it = [&](const Edit& edit) {
@@ -167,7 +167,7 @@ bool InjectionPass::is_released(const Outside& outside, const InjectionWatch::Fl
   secrets::Masker& masker = *services_.masker;
   const auto asked = std::chrono::steady_clock::now();
   const bool released =
-      services_.settings.injection_action == InjectionAction::kAsk &&
+      settings_->injection_action == InjectionAction::kAsk &&
       allows(ask_({.topic = approval::Topic::kInjection,
                    .title = masker.redact(fmt::format(
                        "External content with hidden instructions in {}. Send it to the model?",

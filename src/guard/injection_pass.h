@@ -58,6 +58,7 @@ class InjectionPass {
   bool is_released(const Outside& outside, const InjectionWatch::Flag& flag);
 
   Services& services_;
+  std::shared_ptr<const config::Settings> settings_ = services_.settings();  // For the whole pass.
   Ask ask_;
   InjectionWatch::Deadline deadline_;
   dialects::Agent agent_;

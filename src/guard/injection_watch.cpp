@@ -24,8 +24,8 @@ std::string_view without_line_number(std::string_view line) {
 }  // namespace
 
 bool InjectionWatch::watches(Source source) const {
-  return source == Source::kRules ? services_.settings.detect_in_rules
-                                  : services_.settings.detect_in_content;
+  return source == Source::kRules ? services_.settings()->detect_in_rules
+                                  : services_.settings()->detect_in_content;
 }
 
 Digest InjectionWatch::identify(const Outside& outside) const {
@@ -47,19 +47,24 @@ void InjectionWatch::report_failure(const Error& failure) {
 std::optional<InjectionWatch::Flag> InjectionWatch::inspect(const Outside& outside,
                                                             Deadline deadline) {
   Flag flag{identify(outside)};
+  const auto settings = services_.settings();
+  // Another model may judge it otherwise.
+  const Digest judged =
+      KeyedHash::chain(flag.content, outside.source == Source::kRules ? settings->rules_model
+                                                                      : settings->content_model);
   std::unique_lock lock(mutex_);
-  if (const auto known = verdicts_.find(flag.content); known != verdicts_.end()) {
+  if (const auto known = verdicts_.find(judged); known != verdicts_.end()) {
     flag.verdict = known->second;
   } else {
     lock.unlock();
-    injection::Verdict verdict = detector_.inspect(outside.text, outside.source,
-                                                   {services_.settings.model_threads, deadline});
+    injection::Verdict verdict =
+        detector_.inspect(outside.text, outside.source, {settings->model_threads, deadline});
     if (verdict.failure) report_failure(*verdict.failure);
     const bool is_final = verdict.is_whole && !verdict.failure;
     if (verdict.flagged()) flag.verdict = std::make_shared<injection::Verdict>(std::move(verdict));
     lock.lock();
     if (verdicts_.size() >= kMostVerdicts) verdicts_.clear();
-    if (is_final) verdicts_[flag.content] = flag.verdict;
+    if (is_final) verdicts_[judged] = flag.verdict;
   }
   lock.unlock();
   if (!flag.verdict || is_trusted(outside, *flag.verdict)) return std::nullopt;
@@ -159,7 +164,7 @@ std::vector<std::string> InjectionWatch::check_rules_files() {
         std::make_shared<injection::Verdict>(injection::Detector().inspect(text, Source::kRules));
     if (!verdict->flagged() || is_trusted(outside, *verdict)) continue;
     lines.push_back(report(outside, {identify(outside), std::move(verdict)},
-                           name_of(services_.settings.injection_action)));
+                           name_of(services_.settings()->injection_action)));
   }
   return lines;
 }

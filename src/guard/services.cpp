@@ -12,35 +12,47 @@ Services::Services(const config::Locations& where, config::Settings chosen,
                    std::unique_ptr<journal::Journal> opened_journal,
                    injection::ChooseClassifier classifiers)
     : locations(where),
-      settings(std::move(chosen)),
       masker(std::move(opened_masker)),
       ledger(std::move(opened_ledger)),
       files(where.workspace, where.home, {where.settings, where.state}),
       known_files(files, *masker,
                   [this](const std::string& path, auto) { injections.notice(path); }),
       injections(*this, std::move(classifiers)),
+      settings_(where, std::move(chosen)),
       journal_(std::move(opened_journal)),
       folders_{where.current},
       agent_folder_(where.current) {}
 
 void Services::record(journal::EventType type, const Note& note) const {
+  follow_settings();  // Private mode holds from the next event, which may come with no request.
+  const auto now = settings();
   journal_->record({.type = type,
                     .marker = note.marker,
                     .channel = note.channel ? name_of(*note.channel) : "",
                     .path = masker->redact(note.path),
-                    .detail = masker->redact(note.detail)});
+                    .detail = masker->redact(note.detail),
+                    .is_exported = !now->audit_endpoint.empty() && !now->private_mode});
+}
+
+void Services::follow_settings() const {
+  if (const Result<> followed = settings_.follow(); !followed) {
+    record(journal::EventType::kError,
+           {.detail = "The settings stay as they were: " + followed.error().message});
+  }
 }
 
 void Services::refresh() {
+  follow_settings();
   for (const std::string& problem : known_files.refresh()) {
     record(journal::EventType::kError, {.detail = problem});
   }
 }
 
 std::int64_t Services::policy() const {
-  const std::string policy =
-      fmt::format("{} {} {} {}", settings.detect_in_content, settings.detect_in_rules,
-                  name_of(settings.injection_action), config::trust_stamp(locations));
+  const auto now = settings();
+  const std::string policy = fmt::format(
+      "{}{} {}{} {} {}", now->content_model, now->detect_in_content, now->rules_model,
+      now->detect_in_rules, name_of(now->injection_action), config::trust_stamp(locations));
   // Short, since each row of the ledger has it.
   return static_cast<std::int16_t>(ledger->digest(policy).words[0]);
 }

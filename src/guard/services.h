@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "config/live_settings.h"
 #include "config/locations.h"
-#include "config/settings.h"
 #include "dialects/dialect.h"
 #include "guard/injection_watch.h"
 #include "guard/known_files.h"
@@ -33,8 +33,11 @@ class Services {
   };
   // Masks the note's text, and puts it in the journal.
   void record(journal::EventType type, const Note& note) const;
-  // Catches up with the protected files.
+  // Catches up with the person's settings and the protected files.
   void refresh();
+  [[nodiscard]] std::shared_ptr<const config::Settings> settings() const {
+    return settings_.current();
+  }
   // Changes with the settings and the trust that decide what is done about injections.
   [[nodiscard]] std::int64_t policy() const;
 
@@ -50,7 +53,6 @@ class Services {
   [[nodiscard]] std::string shown(const fs::path& path) const;
 
   const config::Locations locations;
-  const config::Settings settings;
   const std::unique_ptr<secrets::Masker> masker;
   const std::unique_ptr<Ledger> ledger;
   const paths::ProtectedFiles files;
@@ -58,6 +60,9 @@ class Services {
   InjectionWatch injections;
 
  private:
+  void follow_settings() const;
+
+  mutable config::LiveSettings settings_;
   std::unique_ptr<journal::Journal> journal_;
   std::mutex mutex_;
   std::unordered_set<Digest, DigestHash> revealed_;

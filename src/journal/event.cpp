@@ -1,6 +1,7 @@
 #include "journal/event.h"
 
 #include <array>
+#include <chrono>
 #include <ctime>
 
 #include "base/json.h"
@@ -23,6 +24,11 @@ std::string_view name_of(EventType type) {
       {"masked", "restored", "refused", "withheld", "exposed", "rewritten", "applied", "flagged",
        "blocked", "sandbox", "auto-run", "committed", "model", "changed", "error"});
   return kNames.at(static_cast<std::size_t>(type));
+}
+
+std::int64_t now_in_milliseconds() {
+  using namespace std::chrono;
+  return duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count();
 }
 
 std::string message_for(const Event& event) {

@@ -35,6 +35,7 @@ struct Event {
   std::string_view channel;  // A fixed word.
   secrets::MaskedText path;
   secrets::MaskedText detail;
+  bool is_exported = false;  // Whether it goes into the outbox too.
 };
 
 // An event as it is stored.
@@ -50,6 +51,8 @@ struct Entry {
   std::string marker;
   std::string message;  // For the person, with advice.
 };
+
+std::int64_t now_in_milliseconds();
 
 std::string message_for(const Event& event);
 

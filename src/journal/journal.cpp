@@ -1,7 +1,5 @@
 #include "journal/journal.h"
 
-#include <chrono>
-
 #include "base/crypto.h"
 #include "journal/schema.h"
 
@@ -9,11 +7,6 @@ namespace ecluse::journal {
 namespace {
 
 constexpr std::size_t kMostSeen = 100'000;
-
-std::int64_t now_in_milliseconds() {
-  using namespace std::chrono;
-  return duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count();
-}
 
 }  // namespace
 
@@ -47,10 +40,7 @@ void Journal::record(const Event& event) {
     if (seen_.size() >= kMostSeen) seen_.clear();
     if (!seen_.insert(entry.marker + entry.message).second) return;
   }
-  const Result<> stored =
-      database_.run("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    {entry.milliseconds, entry.run, entry.workspace, entry.type, entry.kind,
-                     entry.channel, entry.path, entry.marker, entry.message});
+  const Result<> stored = store(entry, event.is_exported);
   listener_(event.type, entry);
   if (!stored && !failing_) {
     listener_(EventType::kError,
@@ -61,19 +51,35 @@ void Journal::record(const Event& event) {
   failing_ = !stored;
 }
 
+Result<> Journal::store(const Entry& entry, bool is_exported) {
+  return database_.transaction([&]() -> Result<> {
+    ECLUSE_TRY(database_.run("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                             {entry.milliseconds, entry.run, entry.workspace, entry.type,
+                              entry.kind, entry.channel, entry.path, entry.marker, entry.message}));
+    if (!is_exported) return {};
+    return database_.run("INSERT INTO outbox VALUES (last_insert_rowid(), ?, 0)",
+                         {entry.workspace});
+  });
+}
+
 Result<std::optional<Reader>> Reader::open(const fs::path& state_folder) {
   if (!was_ever_written(state_folder)) return std::nullopt;
   ECLUSE_ASSIGN(db::Database database, open_database(state_folder));
   return Reader(std::move(database));
 }
 
-Result<> Reader::read_new(std::int64_t most, const std::function<void(const Entry&)>& visit) {
-  return database_.run(
-      "SELECT * FROM events WHERE id > max(?, (SELECT max(id) FROM events) - ?) ORDER BY id",
-      {last_id_, most}, [&](db::Row row) {
-        last_id_ = row.integer(0);
-        visit(entry_of(row));
-      });
+Result<bool> Reader::skip_to_last(std::int64_t most) {
+  ECLUSE_TRY(database_.run("SELECT id FROM events ORDER BY id DESC LIMIT 1 OFFSET ?", {most},
+                           [&](db::Row row) { last_id_ = row.integer(0); }));
+  return last_id_ != 0;
+}
+
+Result<> Reader::read_new(const std::function<void(const Entry&)>& visit) {
+  return database_.run("SELECT * FROM events WHERE id > ? ORDER BY id", {last_id_},
+                       [&](db::Row row) {
+                         last_id_ = row.integer(0);
+                         visit(entry_of(row));
+                       });
 }
 
 }  // namespace ecluse::journal

@@ -29,6 +29,8 @@ class Journal {
  private:
   Journal(db::Database database, std::string workspace, Listener listener);
 
+  Result<> store(const Entry& entry, bool is_exported);
+
   std::mutex mutex_;
   db::Database database_;
   std::string run_;
@@ -43,8 +45,10 @@ class Reader {
   // Gives nothing if no journal was ever written.
   static Result<std::optional<Reader>> open(const fs::path& state_folder);
 
-  // Visits, oldest first, the entries that are new since the last call, up to the `most` latest.
-  Result<> read_new(std::int64_t most, const std::function<void(const Entry&)>& visit);
+  // Passes over all but the `most` latest entries, and tells whether that left any out.
+  Result<bool> skip_to_last(std::int64_t most);
+  // Visits, oldest first, the entries that are new since the last call.
+  Result<> read_new(const std::function<void(const Entry&)>& visit);
 
  private:
   explicit Reader(db::Database database) : database_(std::move(database)) {}

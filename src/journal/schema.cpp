@@ -88,7 +88,17 @@ constexpr const char* kSummaries = R"sql(
   END;
 )sql";
 
-constexpr std::array kMigrations = {kEvents, kSummaries};
+// `outbox` has the events that are yet to be exported, and `pauses` the collectors that asked for
+// time. `upgrade` has a row if there were events before the journal had any limit.
+constexpr const char* kUpkeep = R"sql(
+  CREATE TABLE outbox (id INTEGER PRIMARY KEY, workspace TEXT NOT NULL, refused INTEGER NOT NULL);
+  CREATE INDEX outbox_by_workspace ON outbox (refused, workspace);
+  CREATE TABLE pauses (endpoint TEXT PRIMARY KEY, until_milliseconds INTEGER NOT NULL);
+  CREATE TABLE upgrade (milliseconds INTEGER NOT NULL);
+  INSERT INTO upgrade SELECT strftime('%s') * 1000 FROM events LIMIT 1;
+)sql";
+
+constexpr std::array kMigrations = {kEvents, kSummaries, kUpkeep};
 
 }  // namespace
 

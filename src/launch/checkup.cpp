@@ -5,6 +5,7 @@
 #include <sys/inotify.h>
 #include <sys/socket.h>
 
+#include "audit/exporter.h"
 #include "base/locked_memory.h"
 #include "guard/guard.h"
 #include "http/client.h"
@@ -146,6 +147,7 @@ std::vector<Check> check_machine(const config::Locations& locations) {
        http::Client::create().map([](const auto&) { return std::string("libcurl loads"); })},
       {"models", try_models(locations, settings), false},
       {"keychain", try_keychain(locations, settings), false},
+      {"audit", audit::check_export(locations, settings), false},
       {"memory", try_locking(), false},
       {"git", version_of("git", "Install it, or new commits are not scanned"), false}};
   checks.insert(checks.end(), agents.begin(), agents.end());

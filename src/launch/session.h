@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "audit/upkeep.h"
 #include "config/locations.h"
 #include "config/settings.h"
 #include "gateway/gateway.h"
@@ -27,6 +28,7 @@ class Session {
  private:
   std::optional<models::SessionModels> models_;
   std::unique_ptr<guard::Guard> guard_;
+  std::optional<audit::Upkeep> upkeep_;  // It outlives the gateway, to send its last events.
   std::unique_ptr<gateway::Gateway> gateway_;
 };
 

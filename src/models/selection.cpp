@@ -78,22 +78,40 @@ SessionModels::SessionModels(config::Locations locations, const config::Settings
 
 void SessionModels::start(Listener listener) {
   listener_ = std::move(listener);
+  follow(settings_);
+}
+
+void SessionModels::follow(const config::Settings& now) {
   const std::scoped_lock lock(mutex_);
+  if (is_stopped_) return;
   for (const Source source : kSources) {
-    const std::string name = switched_on(settings_, source);
-    if (name == kBuiltIn || !is_watched(settings_, source)) continue;
-    names_.of(source) = name;
-    if (!slots_.try_emplace(name).second) continue;
+    const std::string name = switched_on(now, source);
+    const bool is_wanted = name != kBuiltIn && is_watched(now, source);
+    names_.of(source) = is_wanted ? name : "";
+    if (!is_wanted || !slots_.try_emplace(name).second) continue;
     workers_.emplace_back([this, name](const std::stop_token& stop) { bring_up(name, stop); });
   }
+  std::erase_if(slots_, [&](const auto& slot) {
+    return !slot.second.has_worker && slot.first != names_[0] && slot.first != names_[1];
+  });
+}
+
+void SessionModels::stop() {
+  {
+    const std::scoped_lock lock(mutex_);
+    is_stopped_ = true;
+  }
+  workers_.clear();
 }
 
 Chosen SessionModels::choose(Source source) {
   std::unique_lock lock(mutex_);
-  if (const auto slot = slots_.find(names_.of(source)); slot != slots_.end()) {
-    settled_.wait(lock, [&] { return !slot->second.is_loading; });
-    if (slot->second.classifier) return slot->second.classifier;
-  }
+  auto slot = slots_.end();
+  settled_.wait(lock, [&] {
+    slot = slots_.find(names_.of(source));
+    return slot == slots_.end() || !slot->second.is_loading;
+  });
+  if (slot != slots_.end() && slot->second.classifier) return slot->second.classifier;
   if (names_.of(source) == kNone) return nullptr;
   if (!built_in_) {
     const Result<Loaded>& model = built_in_.emplace(load_built_in(locations_));
@@ -158,9 +176,14 @@ void SessionModels::bring_up(const std::string& name, const std::stop_token& sto
   };
   const Result<Loaded> model = obtain(name, {progress, [&] { return stop.stop_requested(); }});
   settle(name, model ? model->classifier : nullptr);
+  std::unique_lock lock(mutex_);
+  slots_.at(name).has_worker = false;
+  const PerSource<std::string> names = names_;
+  lock.unlock();
+  if (names[0] != name && names[1] != name) return;  // It was switched off meanwhile.
   if (model) {
-    const bool for_both = names_[0] == names_[1];
-    const Source first = names_[0] == name ? kSources[0] : kSources[1];
+    const bool for_both = names[0] == names[1];
+    const Source first = names[0] == name ? kSources[0] : kSources[1];
     listener_(false, fmt::format("{} is active for {}.", name,
                                  for_both ? "content and rules" : name_of(first)));
   } else if (!stop.stop_requested()) {

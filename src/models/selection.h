@@ -41,7 +41,9 @@ class SessionModels {
 
   void start(Listener listener);
   // The listener hears nothing afterwards. A download goes on at the next start.
-  void stop() { workers_.clear(); }
+  void stop();
+  // Turns to the models that are switched on now, and lets go of the others.
+  void follow(const config::Settings& now);
 
   // Waits for a model that only has to load, but not for a download or a measurement.
   Chosen choose(injection::Source source);
@@ -50,6 +52,7 @@ class SessionModels {
   struct Slot {
     bool is_loading = true;
     std::shared_ptr<const injection::Classifier> classifier;
+    bool has_worker = true;
   };
 
   void bring_up(const std::string& name, const std::stop_token& stop);
@@ -59,10 +62,11 @@ class SessionModels {
 
   config::Locations locations_;
   const config::Settings& settings_;
-  PerSource<std::string> names_;
   Listener listener_;
 
   std::mutex mutex_;
+  PerSource<std::string> names_;
+  bool is_stopped_ = false;
   std::condition_variable settled_;
   std::map<std::string, Slot> slots_;
   std::optional<Result<Loaded>> built_in_;

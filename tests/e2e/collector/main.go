@@ -26,6 +26,7 @@ func factories() (all otelcol.Factories, err error) {
 func main() {
 	resolver := confmap.ResolverSettings{
 		ProviderFactories: []confmap.ProviderFactory{fileprovider.NewFactory()},
+		DefaultScheme:     "file",
 	}
 	command := otelcol.NewCommand(otelcol.CollectorSettings{
 		Factories:              factories,
