@@ -295,6 +295,7 @@ Result<IsolatedOutcome> run_isolated(const Isolation& isolation, const config::L
   // Nobody is there to ask, and hostile text is what this agent has to read.
   settings.injection_action = config::InjectionAction::kWrap;
   settings.warnings.clear();
+  settings.files.reset();  // No change to the person's file undoes these.
   IsolatedRun run(isolation, locations, std::move(settings));
   ECLUSE_TRY(run.start());
   return run.wait();
