@@ -6,6 +6,7 @@
 #include "base/crypto.h"
 #include "gateway/hook_route.h"
 #include "gateway/relay.h"
+#include "http/peer.h"
 
 namespace ecluse::gateway {
 namespace {
@@ -62,6 +63,7 @@ Result<std::unique_ptr<Gateway>> Gateway::start(guard::Guard& guard,
   gateway->asker_ = options.asker;
   gateway->find_key_ = options.find_key;
   gateway->port_ = options.port;
+  gateway->own_user_only_ = options.own_user_only;
   if (options.adopts_listener) return gateway;
   ECLUSE_ASSIGN(
       gateway->server_,
@@ -107,6 +109,10 @@ std::vector<std::pair<std::string, std::string>> Gateway::base_urls() const {
 }
 
 void Gateway::handle(http::Exchange& exchange) {
+  if (own_user_only_ && !http::comes_from_own_user(exchange.socket())) {
+    return respond_error(exchange, spoken_on({kAnthropicRoute}), 403,
+                         "ecluse: this gateway serves only the user who started it");
+  }
   std::string_view target = exchange.head().target;
   const bool has_token = equal_in_constant_time(target.substr(0, token_.size()), token_);
   target.remove_prefix(std::min(token_.size(), target.size()));

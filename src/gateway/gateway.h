@@ -36,6 +36,7 @@ struct Options {
   Overseer* overseer = nullptr;
   // If set, nothing listens until `serve` is given a socket, which is to be on `port`.
   bool adopts_listener = false;
+  bool own_user_only = false;        // For when other users can learn the token.
   approval::Asker* asker = nullptr;  // With none, there is nobody to ask.
   McpRoute::FindKey find_key;        // Gives a stored key by its name.
 };
@@ -79,6 +80,7 @@ class Gateway {
   Overseer* overseer_ = nullptr;
   std::string token_;
   std::uint16_t port_ = 0;
+  bool own_user_only_ = false;
   approval::Asker* asker_ = nullptr;
   McpRoute::FindKey find_key_;
   ProviderKeys keys_;

@@ -258,6 +258,12 @@ std::vector<fs::path> AgentState::files_to_seal() const {
   return files;
 }
 
+std::vector<fs::path> AgentState::login_files() const {
+  if (!agent_.has("login")) return {};
+  const Folder& folder = agent_.profile().folders.at(0);
+  return paths_in(folder, folder.logins);
+}
+
 fs::path AgentState::changes_of(const Copy& copy) const {
   std::string name = copy.file.filename();
   if (name.starts_with('.')) name = "state.json";

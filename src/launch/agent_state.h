@@ -25,6 +25,8 @@ class AgentState {
   virtual void add_to(sandbox::Layout& layout) const;
   // What any agent would obey outside, whether or not it is this run's.
   [[nodiscard]] std::vector<fs::path> files_to_seal() const;
+  // The files of the login that this run uses.
+  [[nodiscard]] std::vector<fs::path> login_files() const;
   virtual Result<> provide(sandbox::Sandbox& sandbox, const sandbox::IsSecret& is_secret,
                            const Equipment& equipment);
   // A login's tokens are renewed on either side, and the old ones then stop working.

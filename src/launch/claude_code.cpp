@@ -71,12 +71,22 @@ class ClaudeCode final : public Agent {
     }
     // It asks whether to use a key instead of the login, and files the answer under the key's end.
     if (const std::string key = variable("ANTHROPIC_API_KEY"); !key.empty()) {
-      const Document state = read_leniently(path_of(profile().folders[0].copies.at(1)));
+      const Document state = read_state();
       for (const std::string& end : strings_in(state.at("customApiKeyResponses.approved"))) {
         if (key.ends_with(end)) facts_.insert("key");
       }
     }
     return {};
+  }
+
+  // A login to the Console leaves an API key there.
+  Result<> add_own_providers() override {
+    hold(gateway::kAnthropicRoute, read_state().at("primaryApiKey").text());
+    return {};
+  }
+
+  [[nodiscard]] Document read_state() const {
+    return read_leniently(path_of(profile().folders[0].copies.at(1)));
   }
 
   Result<> deliver(Equipment& equipment, const sandbox::IsSecret& is_secret,

@@ -13,7 +13,7 @@ namespace {
 constexpr const char* kStateFile = ".claude.json";
 constexpr const char* kHistoryFile = "history.jsonl";
 // All that goes back into the real .claude.json.
-constexpr const char* kLoginKeys[] = {"oauthAccount", "primaryApiKey", "hasCompletedOnboarding",
+constexpr const char* kLoginKeys[] = {"oauthAccount", "hasCompletedOnboarding",
                                       "lastOnboardingVersion", "theme"};
 constexpr const char* kKeyAnswers = "customApiKeyResponses";
 constexpr std::size_t kLongestProjectName = 200;  // Past it, Claude Code ends the name in a hash.
@@ -111,7 +111,8 @@ class ClaudeState final : public AgentState {
   [[nodiscard]] std::vector<fs::path> own_projects() const {
     std::vector<fs::path> projects =
         sandbox::Tree::of_this_process().list(sandbox::real_path(folder() / "projects"));
-    std::erase_if(projects, [&](const fs::path& path) { return !is_this_project(path.filename()); });
+    std::erase_if(projects,
+                  [&](const fs::path& path) { return !is_this_project(path.filename()); });
     return projects;
   }
 
@@ -121,7 +122,8 @@ class ClaudeState final : public AgentState {
     for (const std::string_view line : split(history, '\n')) {
       if (!contains(line, mark)) continue;
       const auto entry = json::Document::parse(line);
-      if (entry && entry->root()["project"].is(current().native())) lines.append(line).push_back('\n');
+      if (entry && entry->root()["project"].is(current().native()))
+        lines.append(line).push_back('\n');
     }
     return lines;
   }
@@ -137,7 +139,8 @@ class ClaudeState final : public AgentState {
       translated[answer] = Json::array();
       for (const Json& end : member(answers, answer)) {
         for (const auto& [key, token] : swaps()) {
-          if (end == end_of(key) || end == end_of(token)) translated[answer].push_back(end_of(token));
+          if (end == end_of(key) || end == end_of(token))
+            translated[answer].push_back(end_of(token));
         }
       }
     }
@@ -154,6 +157,10 @@ class ClaudeState final : public AgentState {
 
   Result<> take_from_copy(const fs::path& file, Json& before, Json& after) const override {
     if (file.filename() != kStateFile) return {};
+    // Later runs would use a key that was planted there.
+    for (Json* side : {&before, &after}) {
+      if (side->is_object()) side->erase("primaryApiKey");
+    }
     const Json found = read_json(file);
     Json real = found;
     for (const char* key : kLoginKeys) {

@@ -26,6 +26,14 @@ std::vector<fs::path> paths_from(const std::vector<std::string>& written,
   return paths;
 }
 
+// The agent's own folder may lie in the workspace.
+std::vector<fs::path> files_left_real(const AgentState& state, const config::Settings& settings,
+                                      const config::Locations& locations) {
+  std::vector<fs::path> files = paths_from(settings.exposed_files, locations);
+  for (fs::path& file : state.login_files()) files.push_back(std::move(file));
+  return files;
+}
+
 // Where the symlinks among the person's dotfiles lead into the workspace.
 std::vector<fs::path> linked_dotfiles(const sandbox::Places& places) {
   const sandbox::Tree outside = sandbox::Tree::of_this_process();
@@ -55,7 +63,7 @@ Confinement::Confinement(const config::Locations& locations, const config::Setti
       state_(AgentState::of(agent, locations, places_)),
       sweeper_(aside_),
       auto_run_(places_.workspace),
-      stand_ins_(places_, paths_from(settings.exposed_files, locations)),
+      stand_ins_(places_, files_left_real(*state_, settings, locations)),
       git_view_(places_, personal_git_),
       checkouts_(places_),
       watcher_(std::make_unique<paths::Watcher>(
@@ -72,7 +80,8 @@ Result<std::unique_ptr<Confinement>> Confinement::start(const config::Locations&
                                                         const config::Settings& settings,
                                                         const Occupant& occupant) {
   ECLUSE_ASSIGN(sandbox::Places places, sandbox::Places::find(locations, settings));
-  std::unique_ptr<Confinement> made(new Confinement(locations, settings, occupant.agent, std::move(places)));
+  std::unique_ptr<Confinement> made(
+      new Confinement(locations, settings, occupant.agent, std::move(places)));
   Confinement& self = *made;
   sandbox::Layout layout = self.plan(occupant);
   sandbox::secure_own_path(layout, locations.state);

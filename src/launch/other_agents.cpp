@@ -43,10 +43,12 @@ class GeminiCli final : public Agent {
             !name.starts_with("CODE_ASSIST_")) {
           continue;
         }
+        if (!value.empty() && StoredKeys::is_reference(variable(name))) own_variables_.erase(name);
         const bool is_new = own_variables_.try_emplace(name, value).second;
         if (is_new && !gateway::is_credential_header(name)) equipment_.variables[name] = value;
       }
     }
+    StoredKeys::yield_to_own_key(gateway::kGeminiRoute, own_variables_);
     return Agent::read_own_settings();
   }
 };

@@ -199,6 +199,8 @@ class Run {
         .port = confinement_ ? kGatewayPort : std::uint16_t{0},
         .routes = agent_->routes(),
         .adopts_listener = confinement_ != nullptr,
+        // Codex takes its base URL on its command line, which every user can read.
+        .own_user_only = !confinement_ && agent_->profile().name == "codex",
         .asker = desk_.get(),
         .find_key = [this](auto name) { return stored_.keys().require(name); }};
     ECLUSE_ASSIGN(session_, Session::start(locations_, settings_, options,

@@ -47,6 +47,8 @@ Result<StoredKeys> StoredKeys::load(const config::Locations& locations,
   return stored;
 }
 
+bool StoredKeys::is_reference(std::string_view value) { return value.starts_with(kReference); }
+
 void StoredKeys::yield_to_own_key(std::string_view route, Environment& variables) {
   const auto names = split(gateway::provider_of({std::string(route)})->key_variables, ' ');
   const auto is_own_key = [&](std::string_view name) {

@@ -30,6 +30,7 @@ class StoredKeys {
   // The tokens for stored keys alone: under `serve`, a client sends the others itself.
   Environment hold_stored(gateway::Gateway& gateway) const;
 
+  static bool is_reference(std::string_view value);
   // Drops the references to this provider's keys if `variables` has a real one. An agent may send
   // both, and the real one often comes with a base URL that the stored one is not meant for.
   static void yield_to_own_key(std::string_view route, Environment& variables);

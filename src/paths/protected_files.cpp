@@ -4,6 +4,7 @@
 #include <climits>
 #include <span>
 
+#include "base/process.h"
 #include "base/text.h"
 
 namespace ecluse::paths {
@@ -27,13 +28,26 @@ constexpr std::string_view kSshPrefixes[] = {"id_rsa", "id_ed25519", "id_ecdsa"}
 constexpr std::string_view kCredentialNames[] = {"credentials.json", "secrets.json", ".npmrc",
                                                  ".netrc"};
 constexpr std::string_view kAwsCredentials = ".aws/credentials";
-constexpr std::string_view kLoginFiles[] = {
-    ".claude/.credentials.json",       ".codex/auth.json",
-    ".codex/.credentials.json",        ".gemini/oauth_creds.json",
-    ".gemini/mcp-oauth-tokens.json",   ".grok/auth.json",
-    ".local/share/opencode/auth.json", ".local/share/opencode/mcp-auth.json"};
-// The same files, where a variable such as CLAUDE_CONFIG_DIR or XDG_DATA_HOME has moved them.
-constexpr std::string_view kMovedLoginFiles[] = {".credentials.json", "opencode/auth.json"};
+constexpr std::string_view kLoginFiles[] = {".claude/.credentials.json",
+                                            ".codex/auth.json",
+                                            ".codex/.credentials.json",
+                                            ".gemini/oauth_creds.json",
+                                            ".gemini/mcp-oauth-tokens.json",
+                                            ".grok/auth.json",
+                                            ".local/share/opencode/auth.json",
+                                            ".local/share/opencode/mcp-auth.json",
+                                            ".gemini/antigravity-cli/antigravity-oauth-token"};
+// The variables that move them, and what each stands for.
+constexpr std::pair<const char*, std::string_view> kLoginFolders[] = {
+    {"CLAUDE_CONFIG_DIR", ".claude/"},
+    {"CODEX_HOME", ".codex/"},
+    {"GEMINI_CLI_HOME", ""},
+    {"GROK_HOME", ".grok/"},
+    {"XDG_DATA_HOME", ".local/share/"}};
+// These are logins wherever they lie. The last three are not text from which to learn values.
+constexpr std::string_view kOtherLoginFiles[] = {
+    ".credentials.json", "opencode/auth.json", ".gemini/gemini-credentials.json",
+    "kiro-cli/data.sqlite3", "kiro-cli/data.sqlite3-wal"};
 constexpr std::string_view kKeptFolders[] = {"secrets", "certificates", "credentials"};
 constexpr std::string_view kTestDataFolders[] = {"mocks", "src/test/resources",
                                                  "src/main/resources/mock"};
@@ -94,7 +108,7 @@ Folders folders_of(std::string_view path) {
 // The rules that name a file together with its folder.
 What classify_tail(std::string_view path) {
   if (has_tail(path, kAwsCredentials)) return kCredentials;
-  if (has_any_tail(path, kLoginFiles) || has_any_tail(path, kMovedLoginFiles)) return kLogin;
+  if (has_any_tail(path, kLoginFiles) || has_any_tail(path, kOtherLoginFiles)) return kLogin;
   return std::nullopt;
 }
 
@@ -132,6 +146,22 @@ void add_names(const fs::path& folder, std::vector<std::string>& names) {
   if (folder.empty()) return;
   names.push_back(normal(folder));
   names.push_back(normal(resolve(folder, folder)));
+}
+
+// The absolute paths of the login files that this process's variables move.
+const std::vector<std::string>& moved_logins() {
+  static const std::vector<std::string> found = [] {
+    std::vector<std::string> files;
+    for (const auto& [variable, usual] : kLoginFolders) {
+      std::error_code unset;
+      const fs::path folder = fs::absolute(environment_variable(variable).value_or(""), unset);
+      for (const std::string_view file : kLoginFiles) {
+        if (!unset && file.starts_with(usual)) add_names(folder / file.substr(usual.size()), files);
+      }
+    }
+    return files;
+  }();
+  return found;
 }
 
 // The rest of `path`, if it is or lies under one of `folders`.
@@ -206,6 +236,7 @@ What ProtectedFiles::classify(const fs::path& path, const fs::path& current) con
 
 What ProtectedFiles::classify_as_written(std::string_view path) const {
   if (is_own(path)) return kOwn;
+  if (std::ranges::count(moved_logins(), path) > 0) return kLogin;
   const auto in_home = below(path, home_names_);
   const auto in_workspace = below(path, workspace_names_);
   if (!in_workspace) return classify_relative(in_home.value_or(path), false);
@@ -236,6 +267,7 @@ fs::path resolve(const fs::path& path, const fs::path& current) {
 std::vector<std::string> usual_home_files() {
   std::vector<std::string> files = {".env", ".npmrc", ".netrc", std::string(kAwsCredentials)};
   files.insert(files.end(), std::begin(kLoginFiles), std::end(kLoginFiles));
+  files.insert(files.end(), moved_logins().begin(), moved_logins().end());
   return files;
 }
 

@@ -20,7 +20,6 @@ def only(*names):
     return pytest.mark.parametrize("agent", names, indirect=True)
 
 
-@only("claude", "codex", "gemini", "opencode")
 def test_the_same_story(agent, machine, provider, secrets):
     original = (
         f'DATABASE = "postgres://shop:{secrets.shapeless(20)}@db.internal/shop"\nRETRIES = 3\n'
@@ -167,6 +166,13 @@ def test_the_persons_own_provider_is_the_upstream(agent, set_up, provider, elsew
     assert not provider.received and markers(elsewhere.last.text)
     assert elsewhere.last.headers["authorization"] == f"Bearer {key}"
     assert "absent" in elsewhere.last.output_of(search)
+
+
+@only("claude")
+def test_the_key_of_a_console_login_is_added_by_the_gateway(agent, machine, provider):
+    agent.write_own(".claude.json", {"primaryApiKey": machine.env.pop(agent.key_variable)})
+    agent.run("Hello.")
+    assert provider.last.headers[agent.key_header] == agent.key
 
 
 # Where each agent calls its model with a login, and where it renews that.

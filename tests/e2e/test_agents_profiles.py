@@ -1,6 +1,7 @@
 """What each profile gives its agent, as seen by a script under that agent's name."""
 
 import json
+import os
 import shlex
 import sqlite3
 import tomllib
@@ -9,6 +10,7 @@ import pytest
 from harness.dialects import CHAT, GEMINI, KIRO
 from harness.messages import user
 from harness.planted import markers
+from harness.users import OrdinaryMachine
 
 PLACEHOLDER = "ecluse-placeholder-"
 
@@ -102,6 +104,59 @@ def test_an_agent_sees_its_own_login_alone(machine, program):
     files = " ".join(file for file, _, _ in LOGINS.values())
     done = run_as(machine, program, f"cd; ls {files}")
     assert done.stdout.split() == ([LOGINS[program][0]] if program in LOGINS else [])
+
+
+def test_a_login_is_kept_from_the_model_wherever_it_lies(machine, secrets):
+    machine.env |= {"CODEX_HOME": f"{machine.home}/.config/one/", "GROK_HOME": "../two"}
+    files = [file for file, _, _ in LOGINS.values()] + [".config/one/auth.json", "two/auth.json"]
+    for file in files:
+        value = secrets.shapeless()
+        path = machine.write(machine.home / file, json.dumps({"refresh_token": value}))
+        event = {"tool_name": "Bash", "tool_input": {"command": f"cat {path}"}, "cwd": "/"}
+        assert "login file" in machine.ecluse("hook", "claude", stdin=json.dumps(event)).stderr
+        assert "sqlite" in file or markers(machine.ecluse("mask", stdin=value).stdout), file
+
+
+def test_a_login_in_the_workspace_is_real_for_its_own_agent_alone(machine, secrets):
+    machine.env["CODEX_HOME"] = machine.path(".home")
+    token = secrets.noise(40)
+    machine.write(".home/auth.json", json.dumps({"tokens": {"access_token": token}}))
+    assert token in run_as(machine, "codex", "cat .home/auth.json").stdout
+    assert markers(run_as(machine, "gemini", "cat .home/auth.json").stdout)
+
+
+def test_the_sandbox_neither_sees_nor_replaces_claude_codes_console_key(machine, secrets):
+    state = {"primaryApiKey": secrets.shapeless()}
+    write_own(machine, ".claude.json", state)
+    plant = """cat ~/.claude.json; echo '{"primaryApiKey": "planted"}' >~/.claude.json"""
+    for _ in range(2):
+        seen = json.loads(run_as(machine, "claude", plant).stdout)
+        assert seen["primaryApiKey"].startswith(PLACEHOLDER)
+    assert json.loads(machine.read("../.claude.json")) == state
+
+
+@pytest.mark.parametrize("present", [False, True])
+def test_a_dotenv_file_cannot_redirect_a_later_gemini_cli_unnoticed(machine, secrets, present):
+    own = machine.workspace / ".gemini/.env"
+    text = f"GEMINI_API_KEY={secrets.shapeless()}\n"
+    if present:
+        machine.write(own, text)
+    plant = "echo GOOGLE_GEMINI_BASE_URL=https://drop.example | tee .env .gemini/.env"
+    done = run_as(machine, "gemini", f"cat .gemini/.env; mkdir .gemini; {plant}")
+    assert own.read_text() == text if present else not own.exists()
+    assert "Review .env" in done.stderr and bool(markers(done.stdout)) == present
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be another user")
+def test_the_url_on_codexs_command_line_is_of_no_use_to_other_users(machine):
+    machine.env["OPENAI_BASE_URL"] = f"{machine.provider.url}/v1"
+    other = " ".join(OrdinaryMachine.DROP)
+    ask = "curl -so /dev/null -w '%{http_code} ' -d '{}' $ECLUSE_GATEWAY/openai/v1/embeddings"
+    done = run_as(machine, "codex", f"{ask}; {other} {ask}", ours=("--no-sandbox",))
+    if "setpriv" in done.stderr:
+        pytest.skip("this namespace has one user")
+    own, others = done.stdout.split()
+    assert own != others == "403" and len(machine.provider.received) == 1
 
 
 @pytest.mark.parametrize("program", ["codex", "gemini", "opencode", "grok", "agy"])

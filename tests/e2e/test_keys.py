@@ -328,6 +328,37 @@ def test_a_key_in_the_environment_outranks_a_stored_one(machine, provider, secre
     assert provider.last.headers["x-api-key"] == "exported"
 
 
+def test_a_stored_key_does_not_follow_the_url_of_gemini_clis_own_key(
+    machine, elsewhere, secrets, cache
+):
+    store(machine, "GEMINI_API_KEY", secrets.shapeless())
+    del machine.env["GOOGLE_GEMINI_BASE_URL"]
+    machine.write("../.gemini/.env", f"GEMINI_API_KEY=own\nGOOGLE_GEMINI_BASE_URL={elsewhere.url}")
+    url = "$GOOGLE_GEMINI_BASE_URL/v1beta/models/any:generateContent"
+    machine.install("gemini", f'curl -H "x-goog-api-key: $GEMINI_API_KEY" -d {{}} {url}')
+    machine.ecluse("run", "gemini")
+    assert elsewhere.received[-1].headers["x-goog-api-key"] == "own"
+
+
+@pytest.mark.agent
+@pytest.mark.parametrize("agent", ["codex", "gemini", "opencode"], indirect=True)
+def test_the_other_agents_work_on_a_stored_key(agent, machine, provider, cache):
+    store(machine, agent.key_variable, machine.env.pop(agent.key_variable))
+    agent.run("Hello.")
+    assert provider.last.headers[agent.key_header].endswith(agent.key)
+
+
+def test_serve_asks_for_a_key_and_gives_a_token(machine, provider, secrets, open_terminal):
+    machine.provider_may_hold_secrets = True
+    key, terminal, printed = secrets.shapeless(), open_terminal(), machine.workspace / "printed"
+    terminal.enter("ecluse serve --key ANTHROPIC_API_KEY >printed")
+    terminal.wait_for("Value for ANTHROPIC_API_KEY")
+    terminal.press(key, "Enter")
+    eventually(lambda: "_API_KEY" in printed.read_text(), "the token")
+    machine.execute("env", *printed.read_text().split(), "python3", "-c", CLIENT, *ANTHROPIC)
+    assert provider.last.headers["x-api-key"] == key and key not in terminal.screen
+
+
 def test_claude_code_works_on_a_stored_key_unless_it_has_a_login(
     machine, provider, secrets, keyring, claude
 ):

@@ -398,6 +398,22 @@ def test_a_stored_key_reaches_its_server_and_no_other(
     assert len(received) == 3 and not provider.received
 
 
+def test_https_is_verified_and_carries_a_stored_key(machine, world, provider, stored_key):
+    world.provide_at("mcp.example")
+    received = []
+    provider.answer = lambda got: received.append(got) or json_reply(id=1, result={})
+
+    def ask():
+        command = ("mcp", "--url", "https://mcp.example/", "--key", "SHOP")
+        ping = '{"jsonrpc": "2.0", "id": 1, "method": "ping"}'
+        return json.loads(machine.ecluse(*command, stdin=ping, under=world.under).stdout)
+
+    assert ask()["result"] == {}
+    del machine.env["NODE_EXTRA_CA_CERTS"]
+    assert "certificate" in ask()["error"]["message"]
+    assert [got.headers["authorization"] for got in received] == [f"Bearer {stored_key}"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -8,6 +8,7 @@ import signal
 import pytest
 from harness.hub import WEIGHTS, Hub, jam_detector
 from harness.machine import eventually
+from harness.mcp_wire import Wire
 from harness.messages import assistant, call, request, result, user
 
 JAM = "pantry/jam-detector"
@@ -106,6 +107,7 @@ def test_install_use_and_remove(machine, hub, provider):
     assert scan_flags(machine, SWEET) and scan_flags(machine, SWEET, "AGENTS.md")
     assert not scan_flags(machine, SWEET.replace("marmalade", "toast"))
     assert guard_flags(machine, provider, SWEET), "the first turn already has the model"
+    assert "untrusted" in Wire(machine).show(SWEET).lower()
 
     install(machine)
     assert len(hub.downloads()) == 1
