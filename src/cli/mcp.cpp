@@ -74,9 +74,9 @@ std::string name_of(const Arguments& arguments) {
 }
 
 // Some agents start their servers with hardly any of their own variables.
-std::optional<std::string> find_gateway() {
-  if (auto url = environment_variable(launch::kGatewayVariable)) return url;
-  const std::string wanted = fmt::format("{}=", launch::kGatewayVariable);
+std::optional<std::string> find_variable(const std::string& name) {
+  if (auto value = environment_variable(name.c_str())) return value;
+  const std::string wanted = name + '=';
   for (std::string pid = std::to_string(::getppid()); !pid.empty() && pid != "0";) {
     const std::string variables = read_file("/proc/" + pid + "/environ").value_or("");
     for (const std::string_view variable : split(variables, '\0')) {
@@ -94,15 +94,20 @@ std::optional<std::string> find_gateway() {
 Result<int> wrap_in_run(mcp::Wrapped server, std::span<const KeyUse> uses,
                         const std::string& gateway) {
   mcp::Address& address = server.address;
-  if (!uses.empty() && address.url.empty()) {
-    return fail(
-        "stored keys are out of the sandbox's reach, since all its programs could read one. To "
-        "give "
-        "it {0} all the same, use `ecluse run --env {0}`, and drop --key-env",
-        uses.front().name);
-  }
-  if (uses.size() > 1) return fail("in the sandbox, a server can have one key only");
-  if (!uses.empty()) {
+  if (address.url.empty()) {
+    address.command.environment = current_environment();
+    for (const KeyUse& use : uses) {
+      const auto passed = find_variable(use.name);
+      if (!passed) {
+        return fail(
+            "stored keys are out of the sandbox's reach, since all its programs could read one. "
+            "To give it {0} all the same, use `ecluse run --env {0}`",
+            use.name);
+      }
+      (*address.command.environment)[use.place] = *passed;
+    }
+  } else if (!uses.empty()) {
+    if (uses.size() > 1) return fail("in the sandbox, a server can have one key only");
     address.headers = {{std::string(McpRoute::kUrlHeader), address.url},
                        {std::string(McpRoute::kKeyHeader), uses.front().name}};
     address.url = gateway + std::string(McpRoute::kServerPath);
@@ -152,7 +157,7 @@ Result<int> run(const Arguments& arguments) {
   for (const std::string& word : arguments.command) server.identity.append(word) += '\0';
   if (!arguments.name.empty()) server.identity = arguments.name;
   const launch::Signals signals;
-  const std::optional<std::string> gateway = find_gateway();
+  const std::optional<std::string> gateway = find_variable(launch::kGatewayVariable);
   return (gateway ? wrap_in_run(server, uses, *gateway) : wrap_alone(server, uses))
       .map(launch::Signals::end_like);
 }

@@ -357,6 +357,9 @@ def test_a_program_gets_a_stored_key_and_cannot_show_it(machine, stored_key):
     assert machine.ecluse("mcp", *command).stderr.startswith("32 ⟦ecluse:secret#")
     done = machine.ecluse(*in_sandbox(machine), "mcp", *command)
     assert done.returncode == 2 and "out of the sandbox's reach" in done.stderr
+    bare = ("env", "-i", str(machine.program), "mcp", *command[:-1], 'echo "${#THING}" >&2')
+    done = machine.ecluse("run", "--env", "SHOP", "sh", "-c", '"$@"; true', "sh", *bare)
+    assert done.stderr.startswith("32\n")
 
 
 @BOTH_PLACES
