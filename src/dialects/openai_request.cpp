@@ -11,6 +11,8 @@ namespace {
 using json::Member;
 using json::Value;
 
+constexpr std::string_view kNotes = "internal_chat_message_metadata_passthrough";
+
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, word) != words.end();
 }
@@ -86,6 +88,10 @@ class OpenAiLabeller : Labeller {
         }
       }
     });
+    // Codex changes its notes from turn to turn, so they are no part of the history. They can
+    // repeat a call's arguments as they ran, with restored values.
+    for (const auto& [notes, call_id] : notes_)
+      passage({.call_id = call_id}, [&] { plain(notes); });
     return std::move(request_);
   }
 
@@ -136,6 +142,9 @@ class OpenAiLabeller : Labeller {
                  .in_history = begun_,
                  .block = item};
     if (!item.is_object()) return passage(kind, [&] { content(item); });
+    for (const Member member : item.members()) {
+      if (member.key.is(kNotes)) notes_.emplace_back(member.value, item["call_id"]);
+    }
 
     if (const auto parts = role ? std::nullopt : OpenAiCall::of_item(item)) {
       return call(*parts, item["call_id"], item, item);
@@ -171,10 +180,10 @@ class OpenAiLabeller : Labeller {
     }
   }
 
-  // Of an item. Agents keep or drop its id and their own notes on it as they please.
+  // Of an item. Agents keep or drop its id as they please, and their notes are labelled apart.
   static bool is_opaque(Member member, Value type, bool from_model) {
     const Value key = member.key;
-    if (key.is("internal_chat_message_metadata_passthrough")) return true;
+    if (key.is(kNotes)) return true;
     if (!member.value.is_string()) return false;
     if (key.is("id")) return type && !type.is("item_reference");
     if (key.is("encrypted_content")) return from_model || contains(type.contents(), "compaction");
@@ -278,6 +287,7 @@ class OpenAiLabeller : Labeller {
     json::for_each_string(member.value, add_unless_binary, member.key);
   }
 
+  std::vector<std::pair<Value, Value>> notes_;  // Each with its item's call id.
   bool begun_ = false;
   bool after_model_ = false;
 };

@@ -114,7 +114,9 @@ class Inspection {
     const Item& item = *text.item;
     const dialects::Field& field = item.fields[text.field];
     const OriginalCall* answered = item.answered();
-    if (answered != nullptr && field.is_text) ECLUSE_TRY(find_echoes(*answered, text));
+    const bool is_note = item.call != nullptr && !item.passage->in_history;
+    const OriginalCall* echoed = is_note ? item.call->original() : answered;
+    if (echoed != nullptr && (field.is_text || is_note)) ECLUSE_TRY(find_echoes(*echoed, text));
 
     std::vector<Edit> edits;
     if (field.is_text) edits = withheld(text);
@@ -144,7 +146,8 @@ class Inspection {
     return {};
   }
 
-  // A tool may repeat its arguments, and a plain word that was restored there is not hunted.
+  // A tool, or an agent's note on its call, may repeat its arguments, and a plain word that was
+  // restored there is not hunted.
   Result<> find_echoes(const OriginalCall& answered, Text& text) {
     if (!answered.result.empty()) return {};
     std::set<std::int64_t> numbers;

@@ -26,6 +26,10 @@ Digest place(std::span<Item> items, const Digest& origin) {
   std::optional<Digest> opening;
   json::Value previous_text;
   std::unordered_map<std::string_view, const Item*> calls;
+  const auto link_to_call = [&](Item& item) {
+    const auto call = calls.find(item.passage->call_id.contents());
+    if (call != calls.end()) item.call = call->second;
+  };
   for (Item& item : items) {
     const dialects::Passage& passage = *item.passage;
     if (!passage.in_history) continue;
@@ -42,8 +46,7 @@ Digest place(std::span<Item> items, const Digest& origin) {
     if (passage.channel == Channel::kToolCall) {
       calls[passage.call_id.contents()] = &item;
     } else if (passage.channel == Channel::kToolResult) {
-      const auto call = calls.find(passage.call_id.contents());
-      if (call != calls.end()) item.call = call->second;
+      link_to_call(item);
     }
   }
   // Many conversations share a system prompt, tools and rules files. Those belong to this one
@@ -52,6 +55,7 @@ Digest place(std::span<Item> items, const Digest& origin) {
   for (Item& item : items) {
     if (!item.passage->in_history) {
       item.position = advance(KeyedHash::chain(opened_with, "beside"), item);
+      if (item.passage->call_id) link_to_call(item);
     } else if (item.reply_position == origin) {
       item.position = KeyedHash::chain(opened_with, item.position.bytes());
     }

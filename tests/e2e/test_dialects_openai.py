@@ -189,6 +189,35 @@ def test_other_routes_are_masked_or_refused(client, provider, secrets):
     assert len(provider.received) == 4
 
 
+@pytest.mark.agent
+@pytest.mark.parametrize("agent", ["codex-code-mode"], indirect=True)
+def test_codexs_notes_on_a_call_hold_no_restored_value(agent, machine, provider, secrets):
+    original = f"token = '{secrets.token()}'\npassword: sunshine\n"
+    machine.write("a.yml", original)
+    lines = machine.ecluse("mask", stdin=original).stdout.splitlines()
+    patch = "\n".join(
+        ["*** Begin Patch", "*** Update File: a.yml", "@@", *(" " + x for x in lines)]
+    )
+    agent.write_own(".codex/config.toml", "[features]\nexecuted_tool_call_metadata = true\n")
+    provider.script(Reply(free_text_call("apply_patch", patch + "\n+more\n*** End Patch")))
+    agent.run("Work.")
+    assert machine.read("a.yml") == original + "more\n"
+    notes = json.dumps(provider.last.json["input"][-1], ensure_ascii=False)
+    assert "executed_tool_calls" in notes and len(markers(notes)) == 2
+
+
+def test_a_plain_word_that_was_restored_is_masked_in_the_agents_notes(machine, provider):
+    chat = Conversation(machine, dialect=RESPONSES)
+    path = machine.write("a.yml", "password: sunshine\n")
+    marker = the_marker(chat.read("a.yml"))
+    edit = call("Edit", file_path=path, old_string=marker, new_string=marker)
+    ran = chat.allowed(edit)
+    body = RESPONSES.request(chat.history[:-1], False)
+    body["input"][-1]["internal_chat_message_metadata_passthrough"] = {"arguments": ran}
+    assert post(machine, "/responses", body).status == 200
+    assert "sunshine" in str(ran) and "sunshine" not in provider.last.text
+
+
 def test_codex_gets_what_it_needs_from_the_wire(machine, provider, secrets):
     upgrade = {"upgrade": "websocket", "connection": "Upgrade"}
     assert post(machine, "/responses", None, method="GET", headers=upgrade).status == 426
