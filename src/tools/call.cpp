@@ -70,9 +70,9 @@ constexpr Tool kTools[] = {
     {"run_shell_command", Kind::kBash, "command"},
     {"web_fetch google_web_search", Kind::kFetch},
     {"write_todos ask_user enter_plan_mode exit_plan_mode", Kind::kNote},
-    // OpenCode.
+    // OpenCode, and Grok Build's write.
     {"read", Kind::kRead, "filePath"},
-    {"write", Kind::kWrite, "filePath", "", "content"},
+    {"write", Kind::kWrite, "filePath file_path", "", "content"},
     {"edit multiedit", Kind::kWrite, "filePath", "oldString", "newString"},
     {"grep", Kind::kSearch, "path"},
     {"list", Kind::kList},
@@ -173,8 +173,24 @@ std::optional<fs::path> without_doubt(const fs::path& path) {
   return shortened;
 }
 
+bool has_word(std::string_view name, std::string_view words) {
+  const std::string lower = lowercase(name);
+  return std::ranges::any_of(split(words, ' '), [&](auto word) { return contains(lower, word); });
+}
+
+// Agents share tools' names but not their arguments, and each ignores those that it does not know.
+// So of two that name a file, either may count.
+bool names_two_files(json::Value input) {
+  int count = 0;
+  for (const json::Member member : input.members())
+    count += member.value.is_string() && has_word(member.key.text(), "path targetfile") ? 1 : 0;
+  return count > 1;
+}
+
 Call understand_write(const Tool& tool, json::Value input, const Context& context) {
-  const std::string path = input[tool.subject].text();
+  const std::vector<json::Value> paths = values_of(input, tool.subject);
+  if (paths.empty() || names_two_files(input)) return {};
+  const std::string path = paths.front().text();
   if (path.empty() || trim(path) != path || has_duplicate_keys(input)) return {};
   const Probe probe(context);
   const std::optional<fs::path> target = without_doubt(probe.absolute(probe.expand_home(path)));
@@ -210,6 +226,12 @@ std::optional<Call> understand_patch(const Tool& tool, json::Value input, const 
   const std::vector<json::Value> values =
       input.is_string() ? std::vector{input} : values_of(input, tool.subject);
   if (values.size() != 1 || has_duplicate_keys(input) || input["shell"]) return std::nullopt;
+  // Codex ignores any other name for the folder and expands no tilde, so it would patch other files
+  // than were judged.
+  if (values_of(input, kFolderArguments).size() > values_of(input, "workdir").size() ||
+      input["workdir"].text().starts_with('~')) {
+    return std::nullopt;
+  }
   const auto [string, is_command] =
       tool.kind == Kind::kPatch ? std::pair(values[0], false) : patch_in_command(values[0]);
   Call call{.action = Action::kPatch,
@@ -292,11 +314,6 @@ void review_shell(Probe& probe, const Tool& tool, json::Value input) {
   }
 }
 
-bool has_word(std::string_view name, std::string_view words) {
-  const std::string lower = lowercase(name);
-  return std::ranges::any_of(split(words, ' '), [&](auto word) { return contains(lower, word); });
-}
-
 // A tool that we do not know is judged by the names of its arguments.
 void review_other(Probe& probe, std::string_view tool, json::Value input) {
   const std::string_view verb = tool.substr(contains(tool, "__") ? tool.rfind("__") : 0);
@@ -372,6 +389,7 @@ Review review(std::string_view tool, json::Value input, const Context& context) 
       for (const std::string& path : texts_of(input, row.subject)) {
         check_file(probe, path, Access::kChange);
       }
+      if (names_two_files(input)) review_other(probe, tool, input);
       break;
     case Kind::kSearch:
       review_search(probe, row, input);

@@ -133,7 +133,9 @@ void Probe::expect_absent(std::string_view path) {
 
 void Probe::report(std::string_view path, std::string_view what, Access access) {
   if (review_.protected_use) return;
-  std::string shown(path);
+  std::string shown;
+  const std::vector<std::string_view> pieces = split(path, kFileMention);
+  for (std::size_t i = 0; i < pieces.size(); i += 2) shown += pieces[i];
   std::erase(shown, kSwept);
   std::ranges::replace(shown, kUnknown[0], '*');
   review_.protected_use = {std::move(shown), what, access == Access::kChange};

@@ -15,6 +15,9 @@ namespace ecluse::tools {
 // Stands for text that only running the command would tell, such as an unknown variable's value.
 inline constexpr std::string_view kUnknown = "\x01";
 
+// Stands on both sides of a file's name, after the unknown text that was read from it.
+inline constexpr char kFileMention = '\x02';
+
 // Ends the name of a protected file that a command only comes across, among the ordinary files of
 // a tree. Reading it is then no use of it, though changing it is.
 inline constexpr char kSwept = '\x03';

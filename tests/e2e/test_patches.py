@@ -84,6 +84,9 @@ def test_a_marker_goes_only_into_the_file_that_holds_its_secret(machine, chat, s
         (as_tool(own, "@@", " *** Add File: new.py", line), "marker"),
         (as_command(own, "@@", line, head="tee x | apply_patch <<'EOF'"), "shell command"),
         (as_command(own, "@@", line, shell="./mine"), "shell command"),
+        (as_command(own, "@@", line, workdir="public", cwd="."), "shell command"),
+        (as_command("*** Add File: a.py", line, directory="src"), "shell command"),
+        (as_command(own, "@@", line, workdir="~/shop"), "shell command"),
         (call("write_stdin", session_id=1, chars=marker), "shell command"),
     ]:
         assert reason in chat.refused(wanted)

@@ -19,7 +19,6 @@ bool is_known(std::string_view program);
 // What reading the file gives, as far as that is known: what the command itself wrote there, or
 // else a mention of the file, which is traced if it becomes a commit message.
 TracedText content_of(Shell& shell, std::string_view path);
-inline constexpr char kFileMention = '\x02';
 
 struct Invocation {
   Shell& shell;
