@@ -6,14 +6,12 @@
 #include <array>
 
 #include "base/text.h"
+#include "http/overrides.h"
 
 namespace ecluse::egress {
 namespace {
 
 constexpr std::string_view kOperationHeader = "x-amz-target";
-constexpr std::array<std::string_view, 7> kOverridingHeaders = {
-    "x-http-method-override", "x-http-method", "x-method-override", "x-forwarded-host", "forwarded",
-    "x-original-url",         "x-rewrite-url"};
 
 bool fits(const std::string& pattern, std::string_view text) {
   return ::fnmatch(pattern.c_str(), std::string(text).c_str(), FNM_PATHNAME) == 0;
@@ -27,13 +25,6 @@ std::string as_path(std::string host) {
 
 std::string_view path_of(const http::RequestHead& head) {
   return std::string_view(head.target).substr(0, head.target.find('?'));
-}
-
-// Google's servers take the method, and more, from parameters whose names start with a dollar.
-bool overrides_method(std::string_view parameter) {
-  const std::string_view name = parameter.substr(0, parameter.find('='));
-  if (name == "$alt" || name == "%24alt") return false;
-  return name.starts_with('$') || name.starts_with('%') || name == "_method";
 }
 
 }  // namespace
@@ -93,23 +84,12 @@ Result<> check_unambiguous(const Destination& destination, const http::RequestHe
       std::ranges::any_of(std::array{"/.", "\\", ";", "%2e", "%2f", "%5c", "%25", "%3f"}, holds)) {
     return fail("its path could be read in two ways");
   }
-  if (path.size() < target.size() &&
-      std::ranges::any_of(split(std::string_view(target).substr(path.size() + 1), '&'),
-                          overrides_method)) {
-    return fail("its query could ask for another method");
-  }
-  int operations = 0;
   for (const auto& [name, value] : head.headers) {
-    const std::string key = lowercase(name);
-    if (key == "host") {
-      const Result<Destination> named = Destination::parse(value, destination.port);
-      if (!named || !named->same_as(destination)) return fail("its Host header names another host");
-    } else if (std::ranges::count(kOverridingHeaders, key) > 0 ||
-               (key == kOperationHeader && ++operations > 1)) {
-      return fail("its {} header could lead to another route", key);
-    }
+    if (!equals_ignoring_case(name, "host")) continue;
+    const Result<Destination> named = Destination::parse(value, destination.port);
+    if (!named || !named->same_as(destination)) return fail("its Host header names another host");
   }
-  return {};
+  return http::check_no_override(head.target, head.headers);
 }
 
 }  // namespace ecluse::egress

@@ -31,7 +31,7 @@ std::string path_of(std::string_view route) {
 // A URL or a header cannot hold a marker, so a secret there stops the request.
 Result<> check_head(guard::Guard& guard, std::string_view target, const http::Headers& headers) {
   const std::string path = lowercase(target.substr(0, target.find('?')));
-  if (contains(path, "/..") || contains(path, "%2e") || contains(target, "#")) {
+  if (contains(path, "..") || contains(path, "%2e") || contains(target, "#")) {
     return fail("its path could lead outside the provider's base URL");
   }
   std::string text(target);

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "base/percent.h"
 #include "dialects/anthropic.h"
 #include "dialects/gemini.h"
 #include "dialects/kiro.h"
 #include "dialects/openai.h"
+#include "http/overrides.h"
 
 namespace ecluse::gateway {
 namespace {
@@ -49,6 +51,10 @@ struct Row {
 constexpr Row kEndpoints[] = {
     {"POST", "messages", &kAnthropic, Reply::kJudged},
     {"POST", "messages/count_tokens", &kAnthropic, Reply::kAsItIs},
+    // Claude on Vertex AI.
+    {"POST", "anthropic/models/count-tokens:rawPredict", &kAnthropic, Reply::kAsItIs},
+    {"POST", "anthropic/models/*:rawPredict", &kAnthropic, Reply::kJudged},
+    {"POST", "anthropic/models/*:streamRawPredict", &kAnthropic, Reply::kJudged},
     {"POST", "chat/completions", &kChat, Reply::kJudged},
     {"POST", "completions", &kChat, Reply::kJudged},
     {"POST", "embeddings", &kChat, Reply::kAsItIs},
@@ -78,11 +84,14 @@ constexpr Row kEndpoints[] = {
     {"GET", "models/*", nullptr, Reply::kAsItIs},
 };
 
-using Segments = std::vector<std::string_view>;
+using Segments = std::vector<std::string>;
 
+// Decoded, as the provider reads them.
 Segments segments_of(std::string_view path) {
-  Segments segments = split(path, '/');
-  std::erase(segments, "");
+  Segments segments;
+  for (const std::string_view each : split(path, '/')) {
+    if (!each.empty()) segments.push_back(percent_decoded(each));
+  }
   return segments;
 }
 
@@ -103,7 +112,7 @@ bool is_mount_point(std::string_view segment) {
 
 // Google puts a model's owners in front of it, as in
 // projects/P/locations/L/publishers/google/models.
-bool leads_to_model(std::span<const std::string_view> front) {
+bool leads_to_model(std::span<const std::string> front) {
   constexpr std::array kOwners = {"projects", "locations", "publishers"};
   constexpr std::array kModels = {"models", "tunedModels", "endpoints"};
   for (std::size_t i = 0; i < front.size(); ++i) {
@@ -182,9 +191,10 @@ Endpoint find_endpoint(std::string_view method, std::string_view target,
     }
     const auto front = std::span(path).first(path.size() - pattern.size());
     const bool is_array = row.dialect == &kGeminiEvents && !contains(target, "alt=sse");
+    const bool is_own_api = row.path.starts_with("*:") ? leads_to_model(front)
+                                                       : std::ranges::all_of(front, is_mount_point);
     return {is_array ? &kGeminiArray : row.dialect, row.reply == Reply::kJudged,
-            row.path.starts_with("*:") ? leads_to_model(front)
-                                       : std::ranges::all_of(front, is_mount_point)};
+            is_own_api && http::check_no_override(target, headers).has_value()};
   }
   return {};
 }

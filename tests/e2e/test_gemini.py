@@ -7,11 +7,11 @@ import pytest
 from google import genai
 from harness import kiro
 from harness.conversation import REFUSAL, REFUSED_TOOL, Conversation
-from harness.dialects import GEMINI, KIRO
+from harness.dialects import ANTHROPIC, GEMINI, KIRO
 from harness.gemini import MODEL, chunk
 from harness.messages import call, encode, user
 from harness.planted import markers, the_marker
-from harness.provider import Raw, stream
+from harness.provider import Raw, Reply, stream
 
 
 def events(*chunks):
@@ -109,6 +109,7 @@ def test_the_tools_of_kiro_antigravity_and_grok_are_understood(machine, secrets)
         call("fs_write", command="str_replace", path=path, old_str=marker, new_str=marker),
         call("multi_replace_file_content", TargetFile=path, ReplacementChunks=[edit]),
         call("search_replace", file_path=path, old_string=marker, new_string=marker),
+        call("write", file_path=path, content=marker * 2),
     ]:
         assert json.dumps(chat.allowed(wanted)).count(token) == 2
     for wanted in [
@@ -117,5 +118,23 @@ def test_the_tools_of_kiro_antigravity_and_grok_are_understood(machine, secrets)
         call("view_file", AbsolutePath=hidden),
         call("run_command", CommandLine="cat .env", Cwd=str(machine.workspace)),
         call("read_file", target_file=".env"),
+        call("write", filePath=path, path=hidden, content=""),
     ]:
         assert "protected" in chat.refused(wanted)
+    for name in ("file_path", "path"):
+        two_files = call("write", filePath=path, content=marker, **{name: machine.path("copy")})
+        assert "marker" in chat.refused(two_files)
+
+
+def test_other_spellings_of_a_model_route_are_judged(machine, provider):
+    claude = "/v1/projects/p/locations/l/publishers/anthropic/models/claude"
+    for dialect, route in [
+        (GEMINI, "/v1beta/models/gemini%3AgenerateContent"),
+        (ANTHROPIC, claude + ":rawPredict"),
+        (ANTHROPIC, claude + ":streamRawPredict"),
+    ]:
+        whole = Reply(call("Bash", command="cat .env")).whole(dialect)
+        provider.answer = lambda _, whole=whole: whole
+        body = dialect.request([user("Look.")], False)
+        reply = machine.gateway.send(body, route, prefix=machine.gateway.prefix(dialect))
+        assert dialect.blocks(reply.body)[0]["name"] == REFUSED_TOOL

@@ -40,11 +40,17 @@ def post(machine, route, header="x-api-key"):
         ("/v1/files/x/messages", "x-api-key", False),
         ("/v1/messages/batches", "x-api-key", False),
         ("/v1/messages", "idempotency-key", False),
+        ("/v1/messages?$httpMethod=DELETE", "x-api-key", False),
     ],
 )
 def test_the_key_is_added_only_where_it_belongs(machine, provider, key, route, header, added):
     assert key not in post(machine, route, header)
     assert (key in str(provider.last.headers)) == added
+
+
+def test_a_path_cannot_climb_out_of_a_model_route(machine, provider, key):
+    assert "could lead outside" in post(machine, "/v1/responses/x%2f..%2f..%2ffiles%3f/cancel")
+    assert not provider.received
 
 
 def test_an_error_that_repeats_the_key_does_not_hand_it_over(machine, provider, key):
