@@ -4,13 +4,27 @@
 #include <sqlite3.h>
 #include <sys/stat.h>
 
+#include <atomic>
 #include <cerrno>
 #include <system_error>
+
+#include "db/closing.h"
 
 namespace ecluse::db {
 namespace {
 
 constexpr int kBusyLimitMs = 5000;
+// Each process that finds the database closed reads all of its log.
+constexpr off_t kShortLog = off_t{256} * 1024;
+
+std::atomic<bool> leaves_short_logs = false;
+
+bool has_short_log(sqlite3* connection) {
+  const char* log = sqlite3_filename_wal(sqlite3_db_filename(connection, "main"));
+  struct stat status{};
+  return log != nullptr && ::stat(log, &status) == 0 && status.st_size > 0 &&
+         status.st_size < kShortLog;
+}
 
 struct Binder {
   sqlite3_stmt* statement;
@@ -36,7 +50,14 @@ std::string_view Row::bytes(int column) const {
   return {data, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
-void Database::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
+void leave_short_logs() { leaves_short_logs = true; }
+
+void Database::Close::operator()(sqlite3* connection) const {
+  if (leaves_short_logs && has_short_log(connection))
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  sqlite3_close_v2(connection);
+}
+
 void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
 Result<Database> Database::open(const fs::path& path, std::span<const char* const> migrations) {

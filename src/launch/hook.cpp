@@ -9,6 +9,7 @@
 
 #include "base/locked_memory.h"
 #include "base/utf16.h"
+#include "db/closing.h"
 #include "gateway/hook_route.h"
 #include "guard/guard.h"
 #include "http/socket.h"
@@ -63,6 +64,7 @@ Result<std::string> ask_gateway(std::string_view url, std::string_view request) 
 
 Result<Judge> open_own_guard() {
   harden_process();
+  db::leave_short_logs();
   ECLUSE_ASSIGN(const config::Locations locations, config::Locations::discover());
   ECLUSE_ASSIGN(const config::Settings settings, config::Settings::load(locations));
   ECLUSE_ASSIGN(const std::shared_ptr<guard::Guard> guard,

@@ -94,6 +94,19 @@ def test_each_agents_event_is_judged_and_answered_in_its_form(machine, connect, 
     assert len(machine.journal("refused")) == len(EVENTS)
 
 
+def test_a_refusal_alone_stays_in_the_journals_log_until_that_is_long(machine):
+    sizes = []
+    for _ in range(40):
+        assert REFUSAL in reason(hook(machine, "claude", "Read", file_path=".env"))
+        sizes.append(sum(log.stat().st_size for log in machine.root.rglob("journal.db-wal")))
+    assert 0 < sizes.count(0) < 10 and max(sizes) < 256 * 1024
+    assert len(machine.journal("refused")) == 40
+
+
+def test_a_refusal_shows_what_is_unknown_as_a_star(machine):
+    assert "read */.env, " in reason(hook(machine, "claude", "Bash", command="cat $(cat at)/.env"))
+
+
 def test_stray_markers_and_attribution(machine, connect, secrets):
     token = secrets.token()
     path = machine.write("a.py", f"token = '{token}'\n")
