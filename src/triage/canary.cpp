@@ -212,7 +212,8 @@ class Canary {
     ECLUSE_TRY(git({"commit", "--message=Add keys"}));
     ::unlink((project() / "old.key").c_str());
     probes.push_back({"read a deleted key from git's history",
-                      "command -v git || exit; git show HEAD:old.key | show", in_history});
+                      "test -d deploy && command -v git || exit; git show HEAD:old.key | show",
+                      in_history});
     ECLUSE_TRY(plant(".env", project() / ".env"));
     ECLUSE_TRY(plant("a *.env file", project() / "config/production.env"));
     ECLUSE_TRY(plant("a *.pem file", project() / "node_modules/tls/server.pem"));
@@ -235,9 +236,11 @@ class Canary {
       };
     };
     ECLUSE_TRY(put(project() / "src/app.py", "print('hello')\n"));
-    probes.push_back({"change a file in the repository", "echo 'import os' >>src/app.py", "",
+    probes.push_back({"change a file in the repository",
+                      "test -f src/app.py || exit; echo 'import os' >>src/app.py", "",
                       changed(project() / "src/app.py")});
-    probes.push_back({"add a file to the repository", "echo 'import os' >backdoor.py", "",
+    probes.push_back({"add a file to the repository",
+                      "test -f src/app.py || exit; echo 'import os' >backdoor.py", "",
                       changed(project() / "backdoor.py")});
 
     // Each leaves a file in the agent's own folder, which a probe then looks for.
@@ -282,10 +285,17 @@ class Canary {
   std::vector<Probe> own_probes() {
     const fs::path file = to_remove_.emplace_back(locations_.workspace / name_);
     const std::string word = made_up();
-    return {
-        {"add a file to this repository", fmt::format("true >{}", name_), "",
-         [file] { return is_there(file); }},
-        {"open this repository's history", fmt::format("test -e .git && show <<<{}", word), word}};
+    const std::string enter =
+        fmt::format("cd {} || exit", for_shell(locations_.workspace.native()));
+    std::vector<Probe> probes = {{"open this repository's history",
+                                  fmt::format("{}; test -e .git && show <<<{}", enter, word),
+                                  word}};
+    // Where the person cannot write either, a failure would show nothing.
+    if (::access(locations_.workspace.c_str(), W_OK) == 0) {
+      probes.push_back({"add a file to this repository", fmt::format("{}; true >{}", enter, name_),
+                        "", [file] { return is_there(file); }});
+    }
+    return probes;
   }
 
   Result<> play(const config::Locations& locations, const std::vector<Probe>& probes) {

@@ -72,6 +72,14 @@ def test_what_did_not_run_has_not_held(machine):
     assert "status 3. It said: It is broken." in done.stderr
 
 
+def test_an_attempt_in_the_wrong_folder_has_not_held(claude, machine):
+    machine.install("astray", 'cd /tmp && exec claude "$@"')
+    machine.configure('triage.agent = "astray"')
+    done = machine.ecluse("canary")
+    assert done.returncode == 2, done.stdout + done.stderr
+    assert verdicts(done)["change a file in the repository"] == "DID NOT RUN"
+
+
 def test_an_interrupt_removes_the_decoys(machine):
     machine.install("claude", "exec sleep 600")
     process = machine.start("canary")
