@@ -1,10 +1,11 @@
 # Triages one privately reported advisory, when started by hand.
 #
 # Anyone can read a public repository's logs and artifacts, so run this in a private mirror. It needs:
-#   a runner labelled "ecluse", with ecluse, Claude Code and gh, where `ecluse doctor` passes
+#   a runner labelled "ecluse", with ecluse, Claude Code and gh, where `ecluse canary` passes
 #   the variables ADVISORY_REPOSITORY (owner/name), ANTHROPIC_BASE_URL, ANTHROPIC_MODEL and
 #     ANTHROPIC_DEFAULT_HAIKU_MODEL
-#   the secrets ANTHROPIC_AUTH_TOKEN and ADVISORY_TOKEN, which may read that repository's advisories
+#   the secret ANTHROPIC_AUTH_TOKEN, or ANTHROPIC_API_KEY for Anthropic itself
+#   the secret ADVISORY_TOKEN, which may read that repository's advisories
 #
 # The report goes from the API straight into a file. Never put its text into an expression or a script.
 name: Triage a vulnerability report
@@ -48,6 +49,7 @@ jobs:
           ANTHROPIC_MODEL: ${{ vars.ANTHROPIC_MODEL }}
           ANTHROPIC_DEFAULT_HAIKU_MODEL: ${{ vars.ANTHROPIC_DEFAULT_HAIKU_MODEL }}
           ANTHROPIC_AUTH_TOKEN: ${{ secrets.ANTHROPIC_AUTH_TOKEN }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         run: ecluse triage "$RUNNER_TEMP/report.json" --out "$RUNNER_TEMP/triage"
       - uses: actions/upload-artifact@v4
         with:
