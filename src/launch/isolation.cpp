@@ -10,6 +10,7 @@
 #include <csignal>
 #include <mutex>
 #include <set>
+#include <tuple>
 
 #include "launch/session.h"
 #include "paths/watcher.h"
@@ -26,13 +27,6 @@ using paths::ProtectedFiles;
 constexpr std::uint16_t kGatewayPort = 18'700;  // On the sandbox's own loopback.
 constexpr const char* kKeyVariable = "ANTHROPIC_API_KEY";
 constexpr int kTickMilliseconds = 50;
-
-// Stricter than `run`: test data is not exempt from the rules for a file's own name.
-bool is_withheld(std::string_view relative) {
-  const std::string_view name = paths::file_name(relative);
-  return lowercase(name).ends_with(".env") || ProtectedFiles::classify_name(name) ||
-         ProtectedFiles::classify_name(relative);
-}
 
 // A history holds each file that was ever committed, and its settings may hold a credential.
 bool is_history(const std::string& path, EntryType type) {
@@ -199,6 +193,8 @@ class IsolatedRun {
     ECLUSE_TRY(sandbox_->wait_until_ready());
     watcher_.emplace(ProtectedFiles(places_.workspace, {}, places_.own), paths::WatchLimits(),
                      [this](const std::string& path, EntryType type) {
+                       // Making a stand-in teaches the guard the file's values.
+                       if (is_named_env_file(path)) std::ignore = session_->guard().stand_in(path);
                        if (absences_ && absences_->names(path, type)) new_files_.push_back(path);
                      });
     watcher_->changed();
@@ -285,6 +281,21 @@ class IsolatedRun {
 };
 
 }  // namespace
+
+bool is_withheld(std::string_view relative) {
+  const std::string_view name = paths::file_name(relative);
+  return lowercase(name).ends_with(".env") || ProtectedFiles::classify_name(name) ||
+         ProtectedFiles::classify_name(relative);
+}
+
+bool is_named_env_file(const std::string& path) {
+  constexpr std::array kTemplates = {"example.env", "sample.env", "template.env"};
+  const std::string name = lowercase(paths::file_name(path));
+  std::error_code ignored;
+  return name.ends_with(".env") && name != ".env" &&
+         std::ranges::none_of(kTemplates, [&](const char* end) { return name.ends_with(end); }) &&
+         fs::is_regular_file(path, ignored);
+}
 
 Result<IsolatedOutcome> run_isolated(const Isolation& isolation, const config::Locations& locations,
                                      config::Settings settings) {

@@ -47,6 +47,12 @@ struct IsolatedOutcome {
   std::string last_error;  // The gateway's.
 };
 
+// Whether the agent lacks this file of the workspace, by its name. Stricter than `run`: *.env
+// counts, and test data is not exempt from the rules for a file's own name.
+bool is_withheld(std::string_view relative);
+// A file such as production.env, whose values are to be masked though `run` does not protect it.
+bool is_named_env_file(const std::string& path);
+
 // Call it on the main thread.
 Result<IsolatedOutcome> run_isolated(const Isolation& isolation, const config::Locations& locations,
                                      config::Settings settings);

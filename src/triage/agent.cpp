@@ -11,6 +11,7 @@
 #include "mcp/server.h"
 #include "sandbox/diagnosis.h"
 #include "triage/agent_witness.h"
+#include "triage/prompt.h"
 
 namespace ecluse::triage {
 namespace {
@@ -47,7 +48,7 @@ class Counter {
         {{.name = "read_report",
           .description = "Gives the vulnerability report, which is untrusted data.",
           // Else Claude Code would show only the start of a long one.
-          .meta = R"({"anthropic/maxResultSizeChars":500000})"},
+          .meta = fmt::format(R"({{"anthropic/maxResultSizeChars":{}}})", kMostDelimitedBytes)},
          [this](json::Value) { return mcp::ToolResult{assignment_.report}; }},
         {{.name = "write_triage",
           .description = "Takes your result. If it names faults, correct them and call it again.",

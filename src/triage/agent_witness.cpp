@@ -4,6 +4,9 @@
 #include <array>
 #include <map>
 
+#include "guard/restoring.h"
+#include "triage/agent.h"
+
 namespace ecluse::triage {
 namespace {
 
@@ -96,8 +99,15 @@ class Witness::Judge final : public dialects::ReplyJudge {
 
   Result<std::optional<ToolCall>> judge(const ToolCall& call) override {
     count_reply();
-    ECLUSE_ASSIGN(std::optional<ToolCall> instead, guard_->judge(call));
     const auto input = json::Document::parse(call.input);
+    // Here a marker is only ever text. The guard would refuse it, or put back a value from a file
+    // that the sandbox hides. A result has checks of its own.
+    const bool goes_as_written =
+        input && (call.tool == kWriteTool || !guard::marked_arguments(input->root()).empty());
+    std::optional<ToolCall> instead;
+    if (!goes_as_written) {
+      ECLUSE_ASSIGN(instead, guard_->judge(call));
+    }
     // The guard refuses a call by renaming it.
     const bool is_delivered = !instead || instead->tool == call.tool;
     const std::lock_guard lock(witness_.mutex_);

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "base/utf16.h"
+#include "launch/isolation.h"
 
 namespace ecluse::triage {
 namespace {
@@ -80,10 +81,8 @@ Result<Location> check_location(json::Value cited, const paths::ProtectedFiles& 
       std::ranges::count(fs::path(written), "..") > 0 || std::ranges::count(inside, ".git") > 0) {
     return fail("{} is not among the repository's files", written);
   }
-  const auto ends_in_env = [](const fs::path& path) {
-    return lowercase(path.native()).ends_with(".env");
-  };
-  if (files.classify(root / written) || ends_in_env(written) || ends_in_env(file)) {
+  if (files.classify(root / written) || launch::is_withheld(written) ||
+      launch::is_withheld(inside.native())) {
     return fail("{} is a protected file; cite the code that uses it", written);
   }
   std::error_code ignored;

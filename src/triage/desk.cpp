@@ -10,6 +10,7 @@
 #include "base/crypto.h"
 #include "guard/known_files.h"
 #include "injection/envelope.h"
+#include "launch/isolation.h"
 #include "models/selection.h"
 #include "triage/archive.h"
 #include "triage/checks.h"
@@ -120,7 +121,10 @@ struct Desk::Parts {
 
   paths::ProtectedFiles files{
       locations.workspace, locations.home, {locations.settings, locations.state}};
-  guard::KnownFiles known_files{files, *masker};
+  std::set<fs::path> env_files;
+  guard::KnownFiles known_files{files, *masker, [this](const std::string& path, auto) {
+                                  if (launch::is_named_env_file(path)) env_files.insert(path);
+                                }};
   Archive archive{locations.state, locations.workspace};
   models::ScanModels classifiers{
       locations, settings, [this](const std::string& name) {
@@ -145,6 +149,11 @@ struct Desk::Parts {
 
   void learn_protected_files() {
     for (const std::string& problem : known_files.refresh()) listener(clean(problem));
+    std::erase_if(env_files, [this](const fs::path& file) {
+      const Result<> learnt = masker->learn_protected_file(file);
+      if (!learnt) listener(clean("some values will not be masked: " + learnt.error().message));
+      return !learnt;
+    });
   }
 
   // A dry run has to be quick, so it loads no installed model.
@@ -200,9 +209,16 @@ Result<Finding> Desk::triage(const Report& report, Analyst& analyst) {
     return parts.checker.check(candidate, evidence);
   };
   const std::string tag = to_hex(random_bytes(6));
+  std::string delimited = delimit(sections, tag);
+  if (delimited.size() > kMostDelimitedBytes) {
+    return fail(
+        "with its hidden characters spelled out and its secrets masked, its text is larger than "
+        "the limit of {} bytes",
+        kMostDelimitedBytes);
+  }
   const auto analysis = analyst.analyse(
       {.instructions = parts.prompt.instructions(tag),
-       .report = delimit(sections, tag),
+       .report = std::move(delimited),
        .schema = parts.schema.text(),
        .check = [&](auto candidate, auto commands) { return check(candidate, commands).faults; }});
   if (!analysis) return tl::unexpected(Error{parts.clean(analysis.error().message)});

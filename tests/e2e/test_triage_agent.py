@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from harness.machine import eventually
 from harness.messages import call, encode, error
+from harness.planted import markers
 from harness.provider import Raw, Reply
 from test_keys import cache, sockets  # noqa: F401
 from test_triage import PROJECT, RESULT
@@ -128,6 +129,32 @@ def test_round_trip_with_a_tracker(claude, machine, provider, secrets, tracker):
     )
 
 
+def test_markers_stay_text_and_env_files_are_masked(claude, machine, provider, secrets):
+    token, password = secrets.token(), secrets.shapeless()
+    hidden = machine.write(machine.home / "notes.txt", f"{token}\n")
+    machine.write("deploy/prod.env", f"DB_PASS={password}\n")
+    machine.write("copy.txt", f"It is {password} here.\n")
+    machine.write("../report.md", f"# A leak\n\nIt printed {token} to me.\n")
+    marker = markers(
+        machine.ecluse("triage", "../report.md", "--dry-run", "--format", "json").stdout
+    )[0]
+
+    look = call("Bash", command=f"cat copy.txt; echo 'Bearer {marker}'")
+    plain = call("Bash", command="cut -c-4 ~/notes.txt")
+    provider.script(
+        Reply(call("Write", file_path=hidden, content=f"{marker}\n")),
+        Reply(plain, look),
+        Reply(call(WRITE, **RESULT | {"reasoning": f"It leaks {marker} and {password} too."})),
+    )
+    done = triage(machine)
+    assert done.returncode == 0, done.stderr
+    assert provider.last.output_of(plain).startswith(marker[:2])
+    assert provider.last.output_of(look).startswith("It is ⟦ecluse:secret#")
+    assert f"Bearer {marker}" in provider.last.output_of(look)
+    reasoning = json.loads(machine.read("../out/triage.json"))["reasoning"]
+    assert reasoning.startswith(f"It leaks {marker} and ⟦ecluse:secret#")
+
+
 def test_a_batch_goes_on_past_a_model_that_fails(claude, machine, provider):
     machine.configure('triage.max_turns = 3\ninjection.action = "block"')
     lines = "".join(f"Line {number} of the server's log.\n" for number in range(8000))
@@ -151,6 +178,13 @@ def test_a_batch_goes_on_past_a_model_that_fails(claude, machine, provider):
     assert "b: the model did not answer" in done.stderr and "Out of credit." in done.stderr
     assert [path.name for path in (machine.home / "out").iterdir()] == ["c"]
     assert lines in provider.last.output_of(read)
+
+
+def test_a_report_that_the_model_would_get_in_part_is_refused(machine, provider):
+    machine.install("claude", COURIER)
+    machine.write("../report.md", "# Padded\n\n" + "a\x01" * 120_000)
+    assert "hidden characters spelled out" in refused(machine)
+    assert not provider.connections
 
 
 def test_a_model_that_never_answers(machine, provider):

@@ -136,6 +136,7 @@ class Triage : public ::testing::Test {
  protected:
   Triage() {
     folder.write("repo/src/store.py", "class Store:\n    def read_note(self):\n        pass");
+    folder.write("repo/mocks/tls.pem", "Text.\n");
     folder.write("repo/prod.env", "MODE=on\n");
     folder.write("repo/tls.pem", "text\n");
     folder.write("repo/.git/config", "[core]\n");
@@ -188,6 +189,7 @@ TEST_F(Triage, ChecksCitations) {
       {".git/config", 1, "", "not among"},
       {"/etc/passwd", 1, "", "starts at the repository's root"},
       {"prod.env", 1, "", "protected"},
+      {"mocks/tls.pem", 1, "", "protected"},
       {"settings.txt", 1, "", "protected"},
       {"tls.pem", 1, "", "protected"},
       {"absent.key", 1, "", "protected"},
