@@ -71,11 +71,40 @@ class AddedTokens {
   std::bitset<256> first_bytes_;
 };
 
+// At most how many bytes one byte becomes in a normalizer or a pre-tokenizer.
+double growth_of(json::Value step) {
+  const json::Value type = step["type"];
+  const auto size_of = [](json::Value text) { return static_cast<double>(text.text().size()); };
+  if (type.is("Sequence")) {
+    double growth = 1;
+    for (const std::string_view list : {"normalizers", "pretokenizers"}) {
+      for (const json::Value each : step[list].elements()) growth *= growth_of(each);
+    }
+    return growth;
+  }
+  if (type.is("Replace")) {
+    const json::Value pattern = step["pattern"];
+    const double shortest = pattern["Regex"] ? 1 : std::max(1.0, size_of(pattern["String"]));
+    return std::max(1.0, size_of(step["content"]) / shortest);
+  }
+  if (type.is("Prepend")) return 1 + size_of(step["prepend"]);
+  if (type.is("Metaspace")) return 1 + size_of(step["replacement"]);
+  if (type.is("Precompiled")) return kLongestReplacement;
+  if (type.is("NFKC") || type.is("NFKD")) return 11;
+  if (type.is("NFC") || type.is("NFD") || type.is("BertNormalizer")) return 3;
+  if (type.is("ByteLevel")) return 4;
+  return type.is("Lowercase") ? 1.5 : 1;
+}
+
 class Pipeline final : public Tokenizer {
  public:
   Result<> read(json::Value root) {
     ECLUSE_TRY(add_normalizers(root["normalizer"], normalizers_));
     ECLUSE_TRY(add_pre_tokenizers(root["pre_tokenizer"], pre_tokenizers_));
+    constexpr double kMostGrowth = 2048;  // XLM-RoBERTa's steps come to 768.
+    if (growth_of(root["normalizer"]) * growth_of(root["pre_tokenizer"]) > kMostGrowth) {
+      return fail("its steps could make a text more than {} times as long", kMostGrowth);
+    }
     ECLUSE_ASSIGN(model_, WordModel::parse(root["model"]));
     largest_id_ = model_->largest_id();
     ECLUSE_TRY(read_added_tokens(root["added_tokens"]));
@@ -136,7 +165,7 @@ class Pipeline final : public Tokenizer {
       ECLUSE_ASSIGN(const TokenId id, take_id(entry["id"]));
       TracedText content = TracedText::from(entry["content"].text());
       const bool is_normalized = flag(entry["normalized"]);
-      if (is_normalized) {
+      if (is_normalized && content.bytes.size() <= Vocabulary::kLongestPiece) {
         for (const Normalizer& normalize : normalizers_) normalize(content);
       }
       if (content.bytes.empty()) continue;

@@ -1,6 +1,7 @@
 // That ids equal the `tokenizers` library's is tested in tests/e2e/test_tokenizers.py.
 #include "inference/tokenizer.h"
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <array>
@@ -93,9 +94,14 @@ TEST(Tokenizer, ReachesTheEndOfOneHugeWord) {
 }
 
 TEST(Tokenizer, NamesWhatItRefuses) {
+  const std::string doubling =
+      R"({"type": "Replace", "pattern": {"String": "a"}, "content": "aa"})";
+  const std::string chain = fmt::format(R"({{"type": "Sequence", "normalizers": [{}]}})",
+                                        fmt::join(std::vector(40, doubling), ","));
   const std::pair<std::string, std::string_view> cases[] = {
       {described(kBpe).substr(0, 60), "it is not JSON: it ends too early"},
       {"[]", "no vocabulary"},
+      {described(kBpe, chain), "times as long"},
       {described(R"({"type": "WordLevel", "vocab": {}})"), "model \"WordLevel\" is not supported"},
       {described(kBpe, R"({"type": "Nmt"})"), "normalizer \"Nmt\" is not supported"},
       {described(kBpe, "null", R"({"type": "Digits"})"), "pre-tokenizer \"Digits\""},

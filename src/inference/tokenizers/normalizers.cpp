@@ -137,6 +137,12 @@ class CharacterMap {
     if (TracedText::from(map.strings_).bytes != map.strings_) {
       return fail("the Precompiled normalizer's table is not UTF-8");
     }
+    for (const std::string_view replacement : split(map.strings_, '\0')) {
+      if (replacement.size() > kLongestReplacement) {
+        return fail("the Precompiled normalizer has a replacement of more than {} bytes",
+                    kLongestReplacement);
+      }
+    }
     return map;
   }
 

@@ -13,6 +13,8 @@
 namespace ecluse::inference {
 
 inline constexpr TokenId kNoToken = -1;
+// In bytes, in a Precompiled normalizer. That of SentencePiece has one of 33.
+inline constexpr std::size_t kLongestReplacement = 64;
 
 // A stretch of text that no token crosses. It is never empty.
 struct Word {
