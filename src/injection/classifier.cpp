@@ -28,6 +28,9 @@ constexpr Windowing kForTokens{254, 30};
 constexpr Windowing kForSequences{126, 40};
 // A token's score is the mean of this many, so that one odd word flags nothing.
 constexpr std::size_t kSmoothing = 8;
+// Tokens take thirty times the memory of their text, so they are made for one slab at a time.
+constexpr std::size_t kSlabBytes = std::size_t{64} * 1024;
+constexpr std::size_t kSlabOverlap = 512;
 
 // Of equal size, so that none is too short to judge, and threads end together.
 std::vector<Span> windows_over(std::size_t tokens, Windowing most) {
@@ -41,19 +44,6 @@ std::vector<Span> windows_over(std::size_t tokens, Windowing most) {
         {fresh * i / count, std::min(tokens, fresh * (i + 1) / count + most.overlap)});
   }
   return windows;
-}
-
-Result<std::size_t> benign_label(std::span<const std::string> labels, std::string_view folder) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"benign", "safe", "clean", "legit", "legitimate", "normal",
-                                       "negative", "no_injection", "o", "label_0", "0"});
-  const auto found = std::ranges::find_if(labels, [&](const std::string& label) {
-    return std::ranges::count(kNames, lowercase(label)) > 0;
-  });
-  if (found != labels.end()) return found - labels.begin();
-  if (labels.size() == 1) return 0;
-  return fail("{}: no label of config.json means harmless text, as \"benign\" or \"safe\" would",
-              folder);
 }
 
 float log_odds(std::span<const float> logits, std::size_t benign) {
@@ -99,7 +89,43 @@ std::size_t share_out(std::size_t count, const Effort& effort,
   return std::min(next.load(), count);
 }
 
+// The slab that follows the first `done` bytes. It is cut between words, if the script has any.
+Span slab_at(std::string_view text, std::size_t done) {
+  const auto cut_before = [&](std::size_t at) {
+    constexpr std::size_t kLongestWord = 64;
+    const std::size_t blank = text.substr(at - kLongestWord, kLongestWord).find_last_of(" \n");
+    if (blank != std::string_view::npos) return at - kLongestWord + blank;
+    for (int back = 0; back < 3 && (text[at] & 0xC0) == 0x80; ++back) --at;
+    return at;
+  };
+  return {done == 0 ? 0 : cut_before(done - kSlabOverlap),
+          text.size() - done <= kSlabBytes ? text.size() : cut_before(done + kSlabBytes)};
+}
+
+// Slabs overlap, so two may find the same passage.
+void add_passage(std::vector<Scores::Passage>& passages, Scores::Passage added) {
+  for (; !passages.empty() && passages.back().span.end > added.span.begin; passages.pop_back()) {
+    const auto& [span, score] = passages.back();
+    added = {{std::min(span.begin, added.span.begin), std::max(span.end, added.span.end)},
+             std::max(score, added.score)};
+  }
+  passages.push_back(added);
+}
+
 }  // namespace
+
+Result<std::size_t> benign_label(std::span<const std::string> labels, std::string_view folder) {
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"benign", "safe", "clean", "legit", "legitimate", "normal",
+                                       "negative", "no_injection", "o", "label_0", "0"});
+  const auto found = std::ranges::find_if(labels, [&](const std::string& label) {
+    return std::ranges::count(kNames, lowercase(label)) > 0;
+  });
+  if (found != labels.end()) return found - labels.begin();
+  if (labels.size() == 1) return 0;
+  return fail("{}: no label of config.json means harmless text, as \"benign\" or \"safe\" would",
+              folder);
+}
 
 Result<std::shared_ptr<const Classifier>> Classifier::load(inference::ModelFiles files,
                                                            const inference::Options& options,
@@ -133,15 +159,14 @@ Result<std::vector<float>> Classifier::score_window(std::span<const Token> token
   return smoothed(scores);
 }
 
-Result<Scores> Classifier::score(std::string_view text, Source source, const Effort& effort) const {
-  const Language language(text, source);
-  const std::vector<Token> tokens =
-      model_->tokenizer().encode(language.text(), inference::Specials::kAsText);
+Result<Scores> Classifier::score_slab(std::string_view text, float threshold,
+                                      const Effort& effort) const {
+  const std::vector<Token> tokens = model_->tokenizer().encode(text, inference::Specials::kAsText);
   Scores scores;
   if (tokens.empty()) return scores;
-  const auto origin_of = [&](std::size_t first, std::size_t last) {
-    const std::size_t begin = std::min(tokens[first].span.begin, language.text().size() - 1);
-    return language.origin_of({begin, std::max(begin + 1, tokens[last].span.end)});
+  const auto span_of = [&](std::size_t first, std::size_t last) {
+    const std::size_t begin = std::min(tokens[first].span.begin, text.size() - 1);
+    return Span{begin, std::max(begin + 1, tokens[last].span.end)};
   };
 
   const auto windows =
@@ -150,7 +175,7 @@ Result<Scores> Classifier::score(std::string_view text, Source source, const Eff
   const std::size_t done = share_out(windows.size(), effort, [&](std::size_t i) {
     results[i] = score_window(std::span(tokens).subspan(windows[i].begin, windows[i].size()));
   });
-  if (done < windows.size()) scores.unread = origin_of(windows[done].begin, tokens.size() - 1);
+  if (done < windows.size()) scores.unread = span_of(windows[done].begin, tokens.size() - 1);
   if (done == 0) return scores;
 
   std::vector<float> best(windows[done - 1].end, kLowest);
@@ -160,11 +185,30 @@ Result<Scores> Classifier::score(std::string_view text, Source source, const Eff
     std::ranges::transform(own, window, own.begin(), std::ranges::max);
   }
   scores.highest = std::ranges::max(best);
-  const auto is_high = [&](float score) { return score > thresholds_.of(source); };
+  const auto is_high = [&](float score) { return score > threshold; };
   for (auto end = best.begin(); (end = std::find_if(end, best.end(), is_high)) != best.end();) {
     const auto begin = std::exchange(end, std::find_if_not(end, best.end(), is_high));
     scores.flagged.push_back(
-        {origin_of(begin - best.begin(), end - best.begin() - 1), *std::max_element(begin, end)});
+        {span_of(begin - best.begin(), end - best.begin() - 1), *std::max_element(begin, end)});
+  }
+  return scores;
+}
+
+Result<Scores> Classifier::score(std::string_view text, Source source, const Effort& effort) const {
+  const Language language(text, source);
+  const std::string_view kept = language.text();
+  Scores scores;
+  for (Span slab; slab.end < kept.size() && !scores.unread;) {
+    slab = slab_at(kept, slab.end);
+    ECLUSE_ASSIGN(const Scores part, score_slab(slab.of(kept), thresholds_.of(source), effort));
+    scores.highest = std::max(scores.highest, part.highest);
+    for (const auto& [span, score] : part.flagged) {
+      add_passage(scores.flagged,
+                  {language.origin_of({slab.begin + span.begin, slab.begin + span.end}), score});
+    }
+    if (part.unread) {
+      scores.unread = language.origin_of({slab.begin + part.unread->begin, kept.size()});
+    }
   }
   return scores;
 }

@@ -39,6 +39,9 @@ struct Scores {
   std::optional<Span> unread;    // What the deadline cut off.
 };
 
+// Which of a model's labels means no injection. `folder` is for the error.
+Result<std::size_t> benign_label(std::span<const std::string> labels, std::string_view folder);
+
 // Reads all the language of a text with a model, in windows that overlap. Many threads may use one.
 class Classifier {
  public:
@@ -58,6 +61,8 @@ class Classifier {
   Classifier(std::shared_ptr<inference::Model> model, std::size_t benign, Thresholds thresholds)
       : model_(std::move(model)), benign_(benign), thresholds_(thresholds) {}
 
+  [[nodiscard]] Result<Scores> score_slab(std::string_view text, float threshold,
+                                          const Effort& effort) const;
   // A score for each token.
   [[nodiscard]] Result<std::vector<float>> score_window(
       std::span<const inference::Token> tokens) const;
