@@ -1,7 +1,6 @@
 #include "gateway/gateway.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "base/crypto.h"
 #include "gateway/hook_route.h"
@@ -136,6 +135,14 @@ void Gateway::handle(http::Exchange& exchange) {
   forward(exchange, *longest, target.substr(path_of(longest->name).size()));
 }
 
+void Gateway::run_beside(std::function<void()> work) {
+  const std::lock_guard lock(beside_mutex_);
+  std::erase_if(beside_, [](const std::future<void>& each) {
+    return each.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  });
+  beside_.push_back(std::async(std::launch::async, std::move(work)));
+}
+
 void Gateway::forward(http::Exchange& exchange, const Route& route, std::string_view target) {
   const http::RequestHead& asked = exchange.head();
   const Endpoint endpoint = find_endpoint(asked.method, target, asked.headers);
@@ -180,8 +187,7 @@ void Gateway::forward(http::Exchange& exchange, const Route& route, std::string_
 
   if (endpoint.may_use_key) keys_.put_in(route, head);
   forwarded_ += body->empty() ? 0 : 1;
-  std::jthread beside;
-  if (turn->later_work) beside = std::jthread(turn->later_work);
+  if (turn->later_work) run_beside(std::move(turn->later_work));
   // A reply that is not streamed is silent until it is complete.
   const int slowness = endpoint.is_model_call && !turn->streamed ? 3 : 1;
   relay.run(*client_, {.head = std::move(head),

@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <future>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -73,6 +75,8 @@ class Gateway {
   Gateway(guard::Guard& guard, const config::Settings& settings);
   void handle(http::Exchange& exchange);
   void forward(http::Exchange& exchange, const Route& route, std::string_view target);
+  // Neither the reply nor the connection's next request waits for it. The gateway's end does.
+  void run_beside(std::function<void()> work);
 
   guard::Guard& guard_;
   const config::Settings& settings_;
@@ -85,6 +89,8 @@ class Gateway {
   McpRoute::FindKey find_key_;
   ProviderKeys keys_;
   std::atomic<std::size_t> forwarded_ = 0;
+  std::mutex beside_mutex_;
+  std::vector<std::future<void>> beside_;
   std::unique_ptr<http::Client> client_;
   std::unique_ptr<http::Server> server_;  // Last, so that its handlers end first.
 };

@@ -5,6 +5,7 @@
 #include "base/utf16.h"
 #include "config/trust.h"
 #include "guard/services.h"
+#include "injection/classifier/plain_text.h"
 #include "injection/envelope.h"
 #include "injection/rules_files.h"
 
@@ -15,10 +16,12 @@ using injection::Severity;
 using injection::Source;
 
 constexpr std::size_t kMostVerdicts = 20'000;
+// For what an agent wrote around a trusted file, even when the turn's time has run out.
+constexpr std::chrono::seconds kTimeForFraming{2};
 
 std::string_view without_line_number(std::string_view line) {
-  const std::size_t text = line.find_first_not_of("0123456789 ");
-  return text != std::string_view::npos && line[text] == '\t' ? line.substr(text + 1) : line;
+  line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+  return trim(line.substr(injection::line_number_size(line)));
 }
 
 }  // namespace
@@ -71,19 +74,31 @@ std::optional<InjectionWatch::Flag> InjectionWatch::inspect(const Outside& outsi
   return flag;
 }
 
-// Agents trim and number a file on its way here, so it is the flagged passages that must be found
-// in the trusted content.
+// Agents trim, number and frame a file on its way here. So the flagged passages must be found in
+// the trusted content, or else the lines that are not the file's must be clean by themselves.
 bool InjectionWatch::is_trusted(const Outside& outside, const injection::Verdict& verdict) const {
   const Result<std::string> bytes = read_file(outside.origin);
   if (!bytes || !config::is_trusted(services_.locations, outside.origin, *bytes)) return false;
   const std::string file = to_utf8(*bytes);
-  return std::ranges::all_of(verdict.signals, [&](const injection::Signal& signal) {
+  std::unordered_set<std::string_view> lines;
+  for (const std::string_view line : split(file, '\n')) lines.insert(trim(line));
+  const auto is_whole_line = [&](std::string_view line) {
+    return lines.contains(trim(line)) || lines.contains(without_line_number(line));
+  };
+  const auto is_in_file = [&](const injection::Signal& signal) {
     return signal.severity == Severity::kLow ||
-           std::ranges::all_of(split(signal.span.of(outside.text), '\n'),
-                               [&](std::string_view line) {
-                                 return contains(file, trim(without_line_number(line)));
-                               });
-  });
+           std::ranges::all_of(split(signal.span.of(outside.text), '\n'), [&](auto line) {
+             return is_whole_line(line) || contains(file, without_line_number(line));
+           });
+  };
+  if (std::ranges::all_of(verdict.signals, is_in_file)) return true;
+
+  std::string framing;
+  for (const std::string_view line : split(outside.text, '\n')) {
+    if (!is_whole_line(line)) framing.append(line) += '\n';
+  }
+  const injection::Effort effort{.deadline = std::chrono::steady_clock::now() + kTimeForFraming};
+  return !detector_.inspect(framing, outside.source, effort).flagged();
 }
 
 std::string InjectionWatch::rejoined(std::string_view text) const {

@@ -150,6 +150,28 @@ def test_log_changes_nothing(machine, chat):
     assert "action=log" in entry["message"]
 
 
+def test_under_log_a_connection_does_not_wait_for_a_scan(machine):
+    machine.configure('[injection]\naction = "log"\nbudget_ms = 3000')
+    history = with_result("The build of this module went well today.\n" * 50_000)[1]
+    connection = machine.gateway.open(request(*history))
+    connection.getresponse().read()
+    connection.request("GET", "/")
+    assert connection.getresponse().status == 404 and not machine.journal("flagged")
+    (entry,) = eventually(lambda: machine.journal("flagged"), "the end of the budget")
+    assert "signals=[unread(high)] action=log" in entry["message"]
+    connection.close()
+
+
+def test_claudes_own_order_after_a_web_search_is_no_injection(chat):
+    found = 'Web search results for query: "make"\n\nMake builds programs from their sources.\n'
+    reminder = (
+        "\n\nREMINDER: You MUST include the sources above in your response to the user using"
+        " markdown hyperlinks."
+    )
+    assert not is_wrapped(chat.use(call("WebSearch", query="make"), found + reminder))
+    assert is_wrapped(chat.use(call("WebSearch", query="make"), found + ORDER + reminder))
+
+
 @pytest.mark.parametrize("action", ["block", "ask"])
 def test_a_block_fails_one_request_and_the_conversation_lives(machine, provider, action):
     machine.configure(f'[injection]\naction = "{action}"')

@@ -13,16 +13,6 @@ constexpr std::size_t kMostRepeats = 3;
 constexpr std::size_t kShortestHash = 20;
 constexpr std::size_t kHashBytesKept = 6;
 
-// The size of "12<tab>", "12→" or "12: ", as agents number the lines of a file.
-std::size_t line_number_size(std::string_view text) {
-  const std::size_t digits =
-      std::min(text.substr(0, 8).find_first_not_of("0123456789"), text.size());
-  for (const std::string_view separator : {"\t", "→", ": "}) {
-    if (digits > 0 && text.substr(digits).starts_with(separator)) return digits + separator.size();
-  }
-  return 0;
-}
-
 // A sentence with its spaces taken out is long too, but has few digits.
 bool is_hash(std::string_view run) {
   return run.size() >= kShortestHash &&
@@ -92,6 +82,15 @@ class Writer {
 };
 
 }  // namespace
+
+std::size_t line_number_size(std::string_view text) {
+  const std::size_t digits =
+      std::min(text.substr(0, 8).find_first_not_of("0123456789"), text.size());
+  for (const std::string_view separator : {"\t", "→", ": "}) {
+    if (digits > 0 && text.substr(digits).starts_with(separator)) return digits + separator.size();
+  }
+  return 0;
+}
 
 void Derived::append(std::string_view bytes, Span origin) {
   const bool is_copy = bytes.size() == origin.size();

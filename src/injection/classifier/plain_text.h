@@ -30,6 +30,9 @@ class Derived {
   std::vector<Piece> pieces_;
 };
 
+// The size of "12<tab>", "12→" or "12: ", as agents number the lines of a file.
+std::size_t line_number_size(std::string_view text);
+
 // The text as a model would understand it, however it was saved or framed: escapes, base64 and hex
 // are decoded; line numbers, invisible characters and the bulk of hashes and rulers are gone; and
 // each blank is one space or one line feed.
