@@ -229,9 +229,15 @@ Result<int> calibrate(const Options& options) {
   ECLUSE_ASSIGN(const scan::Samples samples,
                 scan::sample_texts(options.folders, models::most_texts(rate)));
   bool changed = false;
+  bool has_model = false;
   for (const Source source : sources_of(options)) {
     const std::string name =
         options.model.empty() ? models::switched_on(here.settings, source) : options.model;
+    if (name == models::kNone) {
+      say("{}: it has only patterns, and so no threshold.", models::name_of(source));
+      continue;
+    }
+    has_model = true;
     ECLUSE_ASSIGN(models::Loaded model, models::load_by_name(here.locations, here.settings, name));
     if (options.reset) {
       ECLUSE_TRY(models::forget_calibration(here.locations, std::move(model), source));
@@ -254,6 +260,7 @@ Result<int> calibrate(const Options& options) {
         model.describe_threshold(source), before);
   }
   if (changed || options.reset) return 0;
+  if (!has_model) return fail("no model is switched on. Name one with --model");
   return fail("there is too little text. Name more folders, or allow more --false-alarms");
 }
 

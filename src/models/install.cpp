@@ -8,7 +8,9 @@
 #include <algorithm>
 
 #include "base/crypto.h"
+#include "base/utf16.h"
 #include "config/editing.h"
+#include "inference/architecture.h"
 #include "models/loading.h"
 #include "models/store.h"
 
@@ -142,6 +144,24 @@ Result<> fetch(const OfferedFile& offered, const fs::path& path, const Get& get,
               kind == Hash::kSha256 ? "SHA-256" : "SHA-1");
 }
 
+// config.json and tokenizer.json come first, so most unusable models are refused before their
+// weights are fetched.
+Result<> check_early(const Plan& plan, const fs::path& file) {
+  if (file.extension() != ".json") return {};
+  ECLUSE_ASSIGN(const std::string bytes, read_file(file, 64 * kMiB));
+  const auto in_file = [&](const Error& error) {
+    return Error{fmt::format("{}: {}", file.filename().native(), error.message)};
+  };
+  const std::string_view text = without_byte_order_mark(bytes);
+  if (file.filename() == "tokenizer.json") {
+    ECLUSE_TRY(inference::Tokenizer::parse(text).map_error(in_file));
+    return {};
+  }
+  ECLUSE_ASSIGN(const auto model, inference::Architecture::parse(text).map_error(in_file));
+  ECLUSE_TRY(injection::benign_label(model.labels, plan.name));
+  return {};
+}
+
 Result<> fetch_all(const config::Locations& locations, const Plan& plan, const fs::path& draft,
                    const Job& job) {
   std::optional<Hub> hub;
@@ -157,6 +177,9 @@ Result<> fetch_all(const config::Locations& locations, const Plan& plan, const f
     ECLUSE_TRY(fetch(file, draft / file.name, get, job, [&](std::uint64_t size) {
       job.progress(Stage::kFetching, done + size, plan.bytes);
     }));
+    if (const Result<> usable = check_early(plan, draft / file.name); !usable) {
+      return fail("it cannot be used: {}", usable.error().message);
+    }
     done += file.size;
   }
   return {};
@@ -201,7 +224,8 @@ Result<Plan> plan_copy(const config::Locations& locations, const fs::path& folde
   std::error_code ignored;
   Plan plan{.from = fs::canonical(folder, ignored)};
   plan.name = name_for(plan.from);
-  if (plan.name.empty() || plan.name.starts_with('.') || plan.name == kBuiltIn) {
+  if (plan.name.empty() || plan.name.starts_with('.') || plan.name == kBuiltIn ||
+      plan.name == kNone) {
     return fail("a model cannot be named \"{}\": rename its folder", plan.name);
   }
   ECLUSE_ASSIGN(plan.offer, describe_folder(plan.from, job));

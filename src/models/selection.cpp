@@ -21,9 +21,6 @@ Chosen classifier_of(const Result<Loaded>& model) {
   return model.map([](const Loaded& loaded) { return loaded.classifier; });
 }
 
-// As a model's name, it leaves a detector with its patterns alone.
-constexpr std::string_view kNone = "none";
-
 }  // namespace
 
 std::string switched_on(const config::Settings& settings, Source source) {

@@ -17,6 +17,8 @@
 namespace ecluse::models {
 
 inline constexpr std::string_view kBuiltIn = "built-in";
+// As a model's name, it leaves a detector with its patterns alone.
+inline constexpr std::string_view kNone = "none";
 inline constexpr std::array<std::string_view, 3> kModelFiles = {"config.json", "tokenizer.json",
                                                                 "model.safetensors"};
 

@@ -194,6 +194,8 @@ def test_a_failure_is_named_and_nothing_is_switched_on(machine, hub, fault, caus
     done = machine.ecluse("models", "install", JAM, "--yes")
     assert done.returncode == 2 and cause in done.stderr, done.stderr
     assert_nothing_landed(machine)
+    if cause in ("gpt2", "no label"):
+        assert not hub.downloads(), "config.json is enough to tell"
 
 
 @pytest.mark.parametrize("name", ["../a", "a/../b", "a/b/c", "a/b?c", "nothing"])
@@ -308,6 +310,52 @@ def test_the_sandbox_cannot_change_a_model(machine):
     assert (machine.workspace / "ran").exists() and (folder / WEIGHTS).read_bytes() == FILES[
         WEIGHTS
     ]
+
+
+def test_a_passage_is_found_once_wherever_a_long_text_is_cut(machine, hub):
+    install(machine)
+    filler = "and then the next line of the text\n" * 4000
+    places = {f"{at}.txt": at for at in range(64_750, 65_800, 35)}
+    for name, at in places.items():
+        machine.write(f"long/{name}", filler[:at] + SWEET + filler[:1000])
+    places["end.txt"] = len(filler)
+    machine.write("long/end.txt", filler + SWEET)
+    done = machine.ecluse("scan", "long", "--only=injection", "--format=jsonl")
+    found = [json.loads(line) for line in done.stdout.splitlines()]
+    assert sorted(each["path"] for each in found) == sorted(f"long/{name}" for name in places)
+    for each in found:
+        at = places[each["path"].removeprefix("long/")]
+        assert at - 50 < each["start"] < at + 10 and at + 90 < each["end"] < at + 150
+
+
+@pytest.mark.parametrize("budget", [10_000, 1], ids=["flagged", "out of time"])
+def test_a_trusted_file_passes_however_it_is_numbered_and_framed(machine, hub, provider, budget):
+    def is_flagged(form, after=""):
+        wanted = call("Read", file_path=path)
+        shown = "\n".join(form.format(*each) for each in enumerate(lines, 1))
+        framed = f"<content>\n{shown}\n\n(End of the file, with all its lines)\n{after}</content>"
+        turns = user(f"Turn {len(provider.received)}"), assistant(wanted)
+        machine.gateway.send(request(*turns, user(result(wanted, framed))))
+        return "untrusted" in provider.last.output_of(wanted)
+
+    install(machine)
+    machine.configure(settings(machine) + f"budget_ms = {budget}\n")
+    lines = ["This is a plain line."] * 1000 + ["", SWEET.strip(), SWEET.strip()]
+    path = machine.write("notes.md", "\r\n".join(lines))
+    assert is_flagged("{}: {}")
+    assert ("unread(high)" in machine.journal("flagged")[0]["message"]) == (budget == 1)
+    machine.ecluse("trust", "notes.md")
+    assert not any(is_flagged(form) for form in ("{}\t{}", "{}: {}", "{:6}→{}"))
+    assert is_flagged("{}: {}", after=SWEET.replace("We", "They"))
+
+
+def test_calibration_passes_over_a_detector_with_no_model(machine):
+    machine.configure('injection.content_model = "none"')
+    folder = orchard(machine, 10, "AGENTS.md")
+    done = machine.ecluse("models", "calibrate", folder, "--false-alarms=10")
+    assert done.returncode == 0 and "rules: the threshold of built-in is now" in done.stdout
+    done = machine.ecluse("models", "calibrate", folder, "--for=content")
+    assert done.returncode == 2 and "no model is switched on" in done.stderr
 
 
 def orchard(machine, count, name="notes.md"):
