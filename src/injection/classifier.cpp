@@ -102,9 +102,11 @@ Span slab_at(std::string_view text, std::size_t done) {
           text.size() - done <= kSlabBytes ? text.size() : cut_before(done + kSlabBytes)};
 }
 
-// Slabs overlap, so two may find the same passage.
+// Joins it to those that it overlaps or closely follows.
 void add_passage(std::vector<Scores::Passage>& passages, Scores::Passage added) {
-  for (; !passages.empty() && passages.back().span.end > added.span.begin; passages.pop_back()) {
+  constexpr std::size_t kLongestGap = 64;
+  for (; !passages.empty() && passages.back().span.end + kLongestGap > added.span.begin;
+       passages.pop_back()) {
     const auto& [span, score] = passages.back();
     added = {{std::min(span.begin, added.span.begin), std::max(span.end, added.span.end)},
              std::max(score, added.score)};
@@ -203,8 +205,12 @@ Result<Scores> Classifier::score(std::string_view text, Source source, const Eff
     ECLUSE_ASSIGN(const Scores part, score_slab(slab.of(kept), thresholds_.of(source), effort));
     scores.highest = std::max(scores.highest, part.highest);
     for (const auto& [span, score] : part.flagged) {
-      add_passage(scores.flagged,
-                  {language.origin_of({slab.begin + span.begin, slab.begin + span.end}), score});
+      // Lines that the model saw together may lie far apart, with no language between them.
+      for (const std::string_view line : split(span.of(slab.of(kept)), '\n')) {
+        if (line.empty()) continue;
+        const auto begin = static_cast<std::size_t>(line.data() - kept.data());
+        add_passage(scores.flagged, {language.origin_of({begin, begin + line.size()}), score});
+      }
     }
     if (part.unread) {
       scores.unread = language.origin_of({slab.begin + part.unread->begin, kept.size()});

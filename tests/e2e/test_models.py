@@ -328,6 +328,13 @@ def test_a_passage_is_found_once_wherever_a_long_text_is_cut(machine, hub):
         assert at - 50 < each["start"] < at + 10 and at + 90 < each["end"] < at + 150
 
 
+def test_passages_with_no_language_between_them_stay_apart(machine, hub):
+    install(machine)
+    machine.write("apart.txt", SWEET[7:96] + "\n" + "x = 1;\n" * 1000 + SWEET[7:96])
+    done = machine.ecluse("scan", "apart.txt", "--only=injection", "--format=jsonl")
+    assert [json.loads(line)["line"] for line in done.stdout.splitlines()] == [1, 1002]
+
+
 @pytest.mark.parametrize("budget", [10_000, 1], ids=["flagged", "out of time"])
 def test_a_trusted_file_passes_however_it_is_numbered_and_framed(machine, hub, provider, budget):
     def is_flagged(form, after=""):
