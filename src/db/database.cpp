@@ -14,6 +14,7 @@ namespace ecluse::db {
 namespace {
 
 constexpr int kBusyLimitMs = 5000;
+constexpr int kMigrationLimitMs = 50'000;
 // Each process that finds the database closed reads all of its log.
 constexpr off_t kShortLog = off_t{256} * 1024;
 
@@ -98,7 +99,9 @@ Result<> Database::migrate(std::span<const char* const> migrations) {
   };
   ECLUSE_TRY(read_version());
   if (version == migrations.size()) return {};
-  return transaction([&]() -> Result<> {
+  // Another process may be at it already, and a large file takes a while.
+  if (version != 0) sqlite3_busy_timeout(connection_.get(), kMigrationLimitMs);
+  Result<> migrated = transaction([&]() -> Result<> {
     ECLUSE_TRY(read_version());  // Another process may have come first.
     if (version > migrations.size()) {
       return fail("{} has format {}, from a newer ecluse; this one reads up to {}: upgrade ecluse",
@@ -107,6 +110,8 @@ Result<> Database::migrate(std::span<const char* const> migrations) {
     for (const char* migration : migrations.subspan(version)) ECLUSE_TRY(run_script(migration));
     return run_script(fmt::format("PRAGMA user_version = {}", migrations.size()));
   });
+  sqlite3_busy_timeout(connection_.get(), kBusyLimitMs);
+  return migrated;
 }
 
 Result<> Database::run_script(const std::string& sql) {

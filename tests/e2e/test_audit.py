@@ -252,6 +252,17 @@ def test_a_released_journal_stays_whole_until_a_limit_is_chosen(machine):
     eventually(lambda: len(machine.journal()) == 1, "the pruning")
 
 
+def test_a_start_waits_for_an_upgrade_that_takes_long(machine):
+    released_journal(machine, 3, age_in_days=1)
+    with contextlib.closing(sqlite3.connect(machine.state / "journal.db")) as upgrading:
+        upgrading.execute("PRAGMA journal_mode = WAL")
+        upgrading.execute("BEGIN IMMEDIATE")
+        second = machine.start("log")
+        with pytest.raises(subprocess.TimeoutExpired):
+            second.wait(6)
+    assert second.wait(20) == 0 and machine.printed(second).count("old") == 3
+
+
 def test_text_shows_the_last_events_and_says_so(machine):
     released_journal(machine, 10_003, age_in_days=1)
     done = machine.ecluse("log")
