@@ -1,1 +1,1 @@
-ecluse_module(guard USES approval base config db dialects injection journal paths secrets tools)
+ecluse_module(guard USES approval base config db dialects injection journal keychain paths secrets tools)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/trust.h"
+#include "keychain/keychain.h"
 
 namespace ecluse::guard {
 
@@ -20,6 +21,7 @@ Services::Services(const config::Locations& where, config::Settings chosen,
       injections(*this, std::move(classifiers)),
       settings_(where, std::move(chosen)),
       journal_(std::move(opened_journal)),
+      keys_stored_(keychain::last_stored(where.state)),
       folders_{where.current},
       agent_folder_(where.current) {}
 
@@ -41,8 +43,19 @@ void Services::follow_settings() const {
   }
 }
 
+// Whoever starts the guard teaches it the keys of that time. These are the later ones.
+void Services::follow_keys() {
+  const std::lock_guard lock(keys_mutex_);
+  const auto stored = keychain::last_stored(locations.state);
+  if (std::exchange(keys_stored_, stored) == stored) return;
+  const keychain::Keys keys = keychain::Keychain(locations.state, settings()->key_helper).load();
+  for (const auto& [name, value] : keys.values()) masker->learn_key(name, value);
+  if (const auto warning = keys.warning()) record(journal::EventType::kError, {.detail = *warning});
+}
+
 void Services::refresh() {
   follow_settings();
+  follow_keys();
   for (const std::string& problem : known_files.refresh()) {
     record(journal::EventType::kError, {.detail = problem});
   }

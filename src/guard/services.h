@@ -33,7 +33,7 @@ class Services {
   };
   // Masks the note's text, and puts it in the journal.
   void record(journal::EventType type, const Note& note) const;
-  // Catches up with the person's settings and the protected files.
+  // Catches up with the person's settings, their stored keys and the protected files.
   void refresh();
   [[nodiscard]] std::shared_ptr<const config::Settings> settings() const {
     return settings_.current();
@@ -61,9 +61,12 @@ class Services {
 
  private:
   void follow_settings() const;
+  void follow_keys();
 
   mutable config::LiveSettings settings_;
   std::unique_ptr<journal::Journal> journal_;
+  std::mutex keys_mutex_;
+  fs::file_time_type keys_stored_;
   std::mutex mutex_;
   std::unordered_set<Digest, DigestHash> revealed_;
   std::vector<fs::path> folders_;  // The latest first.

@@ -15,6 +15,8 @@
 
 namespace ecluse::keychain {
 
+constexpr std::string_view kNamesFolder = "keys";
+
 Result<> check_name(std::string_view name) {
   const auto is_allowed = [](char c) { return is_alnum(c) || c == '_' || c == '-' || c == '.'; };
   if (name.empty() || name.size() > kLongestName || !is_alpha(name[0]) ||
@@ -59,7 +61,7 @@ std::string Keys::why_unread() const {
 }
 
 Keychain::Keychain(const fs::path& state_folder, std::string_view helper, Tell tell)
-    : names_folder_(state_folder / "keys") {
+    : names_folder_(state_folder / kNamesFolder) {
   std::string chosen = helper == "auto" ? default_helper() : std::string(trim(helper));
   backend_ = chosen.empty() ? make_secret_service(std::move(tell))
                             : make_credential_helper(std::move(chosen));
@@ -77,6 +79,17 @@ std::vector<std::string> Keychain::names() const {
   }
   std::ranges::sort(names);
   return names;
+}
+
+fs::file_time_type last_stored(const fs::path& state_folder) {
+  auto latest = fs::file_time_type::min();
+  std::error_code error;
+  for (fs::directory_iterator entry(state_folder / kNamesFolder, error), end;
+       !error && entry != end; entry.increment(error)) {
+    std::error_code vanished;
+    latest = std::max(latest, entry->last_write_time(vanished));
+  }
+  return latest;
 }
 
 Keys Keychain::read(const std::vector<std::string>& names) const {
@@ -129,6 +142,8 @@ Result<> Keychain::set(std::string_view name, std::string_view value) const {
   ECLUSE_TRY(remember(name));
   Result<> written = backend_->write(name, value);
   if (!written && std::ranges::count(stored, name) == 0) ::unlink((names_folder_ / name).c_str());
+  std::error_code ignored;
+  if (written) fs::last_write_time(names_folder_ / name, fs::file_time_type::clock::now(), ignored);
   return written;
 }
 

@@ -86,6 +86,9 @@ class Keychain {
   std::unique_ptr<Backend> backend_;
 };
 
+// It changes when a key is stored or replaced. The keychain is not asked.
+fs::file_time_type last_stored(const fs::path& state_folder);
+
 // A `Tell` for commands.
 void tell_on_standard_error(std::string_view sentence);
 
