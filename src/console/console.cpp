@@ -125,9 +125,8 @@ void serve_api(Shared& shared, http::Exchange& exchange, std::string_view path, 
 
 }  // namespace
 
-Console::Console(const config::Locations& locations, approval::Queue audience, std::uint16_t port)
+Console::Console(const config::Locations& locations, std::uint16_t port)
     : shared_{locations},
-      audience_(std::move(audience)),
       port_(port),
       token_(to_hex(random_bytes(24))),
       doorway_(locations.state / fmt::format("console-{}.html", port)) {}
@@ -136,16 +135,14 @@ Console::~Console() { remove_doorway(); }
 
 Result<std::unique_ptr<Console>> Console::start(const config::Locations& locations,
                                                 std::uint16_t port) {
-  ECLUSE_ASSIGN(approval::Queue audience, approval::Queue::open(locations.state));
-  ECLUSE_TRY(audience.join_audience());
+  ECLUSE_TRY(make_private_folder(locations.state));
   ECLUSE_ASSIGN(Fd listener, http::listen_on_loopback(port));
   sockaddr_in address{};
   socklen_t size = sizeof address;
   if (::getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address), &size) != 0) {
     return fail_errno("serve on", "a socket");
   }
-  std::unique_ptr<Console> console(
-      new Console(locations, std::move(audience), ntohs(address.sin_port)));
+  std::unique_ptr<Console> console(new Console(locations, ntohs(address.sin_port)));
   ECLUSE_ASSIGN(console->claim_, egress::claim_console_port(console->port_));
   ECLUSE_ASSIGN(
       console->server_,

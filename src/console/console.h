@@ -5,12 +5,11 @@
 #include <optional>
 #include <string>
 
-#include "approval/queue.h"
 #include "console/api.h"
 
 namespace ecluse::console {
 
-// Serves the web app and its API on 127.0.0.1. While it lives, runs wait for answers.
+// Serves the web app and its API on 127.0.0.1.
 //
 // The token stands in the link's fragment, which a browser sends to nobody, and the app puts it in
 // a header. A cookie would also go to every other port, such as one that an agent publishes.
@@ -26,13 +25,12 @@ class Console {
   Result<> open_browser();
 
  private:
-  Console(const config::Locations& locations, approval::Queue audience, std::uint16_t port);
+  Console(const config::Locations& locations, std::uint16_t port);
   void handle(http::Exchange& exchange);
   [[nodiscard]] bool is_own_origin(const http::Headers& headers) const;
   void remove_doorway() const;
 
   Shared shared_;
-  approval::Queue audience_;
   std::uint16_t port_;
   std::string token_;
   fs::path doorway_;

@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "console/api.h"
-#include "injection/envelope.h"
 #include "models/selection.h"
 #include "scan/history.h"
 #include "scan/output.h"
@@ -27,14 +26,6 @@ Result<scan::Report> find_secrets(const scan::Search& search, const fs::path& wo
   return scan::scan_whole_history(search, git, allowances);
 }
 
-Json finding_json(const scan::Finding& finding) {
-  return object({{"path", injection::reveal(finding.path)},
-                 {"line", finding.start.line},
-                 {"kind", finding.kind},
-                 {"commit", finding.commit},
-                 {"in_protected_file", finding.in_protected_file}});
-}
-
 Result<Json> scan_workspace(const config::Locations& where, bool in_history, Task& task,
                             const std::stop_token& stop) {
   ECLUSE_ASSIGN(const auto settings, config::Settings::load(where));
@@ -48,18 +39,29 @@ Result<Json> scan_workspace(const config::Locations& where, bool in_history, Tas
   ECLUSE_ASSIGN(scan::Report report, find_secrets(search, where.workspace, allowances, in_history));
   if (stop.stop_requested()) return fail("cancelled");
   allowances.apply(report);
+  // A file's name can hold a secret too.
+  const auto shown = [&](const std::string& text) { return scan::shown(text, search.detector); };
+  const auto finding_json = [&](const scan::Finding& finding) {
+    return object({{"path", shown(finding.path)},
+                   {"line", finding.start.line},
+                   {"kind", finding.kind},
+                   {"commit", finding.commit},
+                   {"in_protected_file", finding.in_protected_file}});
+  };
   return object(
       {{"summary", scan::summary(report)},
        {"total", report.findings.size()},
        {"findings", array_of(std::views::take(report.findings, kMostListed), finding_json)},
-       {"errors", array_of(std::views::take(report.errors, kMostListed))},
-       {"warnings", array_of(report.warnings)}});
+       {"errors", array_of(std::views::take(report.errors, kMostListed), shown)},
+       {"warnings", array_of(report.warnings, shown)}});
 }
 
 // The model that a run would use now. If the built-in one stands in, `notes` says why.
+// For "none", it has neither name nor classifier.
 Result<models::Loaded> model_for(const config::Locations& where, const config::Settings& settings,
                                  injection::Source source, std::vector<std::string>& notes) {
   const std::string name = models::switched_on(settings, source);
+  if (name == models::kNone) return models::Loaded();
   Result<models::Loaded> model = models::load_by_name(where, settings, name);
   if (name == models::kBuiltIn || (model && model->has_thresholds())) return model;
   notes.push_back(fmt::format("The built-in model stood in for {}: {}.", name,

@@ -133,6 +133,8 @@ Result<> stream_events(const Request& request, const http::ResponseHead& head) {
   ECLUSE_ASSIGN(journal::Page page, page_of(request));
   ECLUSE_ASSIGN(journal::Query journal, open_journal(request));
   ECLUSE_ASSIGN(approval::Queue queue, approval::Queue::open(request.shared.locations.state));
+  // Runs wait for an answer only while a page is there to show the question.
+  ECLUSE_TRY(queue.join_audience());
   ECLUSE_ASSIGN(page.after, journal.latest_id());
   if (!request.exchange.start(head)) return {};
   std::string questions_sent;

@@ -46,11 +46,13 @@ Result<Json> list_json(const Locations& where, std::string_view name,
 Json models_json(const Locations& where, const Settings& settings) {
   std::vector<std::string> names;
   const auto add = [&](const std::string& name) {
-    if (name != models::kBuiltIn && std::ranges::count(names, name) == 0) names.push_back(name);
+    if (name == models::kBuiltIn || name == models::kNone) return;
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
   };
   for (const models::CatalogueEntry& entry : models::catalogue()) add(entry.id);
   for (const models::Stored& model : models::installed(where)) add(models::full_name(model.name));
   for (const auto source : models::kSources) add(models::switched_on(settings, source));
+  names.emplace_back(models::kNone);
   return array_of(names, [&](const std::string& name) {
     std::vector<std::string_view> detectors;
     for (const auto source : models::kSources) {
@@ -93,7 +95,7 @@ Result<Json> bring_up(const Locations& where, const std::string& name,
   ECLUSE_ASSIGN(const Settings settings, Settings::load(where));
   if (plan) {
     ECLUSE_TRY(models::install(where, settings, *plan, job));
-  } else {
+  } else if (name != models::kNone) {
     ECLUSE_ASSIGN(models::Loaded model, models::load_by_name(where, settings, name));
     ECLUSE_TRY(models::with_thresholds(where, settings, std::move(model), job));
   }
@@ -192,7 +194,7 @@ Result<Json> post_model(const Request& request) {
     return switch_model(where, name, false).map([] { return Json(); });
   }
   std::optional<models::Plan> plan;
-  if (!models::find_installed(where, name)) {
+  if (name != models::kNone && !models::find_installed(where, name)) {
     ECLUSE_ASSIGN(plan, models::plan_download(
                             where, name, {.is_cancelled = [&] { return request.is_abandoned(); }}));
     const json::Value agreed = request.body["agreed"];

@@ -41,6 +41,8 @@ std::string masked(std::string_view text, Span span, std::span<const secrets::Fi
   return splice(span.of(text), masks) + (is_cut ? "…" : "");
 }
 
+}  // namespace
+
 // Revealing may bring out a secret, so masking comes after it.
 std::string shown(std::string_view text, const secrets::Detector& detector) {
   const std::string visible =
@@ -51,8 +53,6 @@ std::string shown(std::string_view text, const secrets::Detector& detector) {
       }));
   return masked(visible, {0, visible.size()}, detector.find(visible));
 }
-
-}  // namespace
 
 std::vector<std::shared_ptr<const Passage>> passages_of(const injection::Verdict& verdict,
                                                         std::string_view text,

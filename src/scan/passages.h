@@ -11,6 +11,9 @@
 
 namespace ecluse::scan {
 
+// The start of `text`, with hidden characters spelled out and secrets left out.
+std::string shown(std::string_view text, const secrets::Detector& detector);
+
 // For each signal, the passage that it flags, or none if it is low. `secrets` are those of `text`,
 // and `detector` finds those that were hidden in it.
 std::vector<std::shared_ptr<const Passage>> passages_of(const injection::Verdict& verdict,

@@ -66,6 +66,11 @@ def test_the_sandbox_cannot_reach_it_even_if_its_port_is_allowed(machine, world,
     assert all("console" in entry["message"] for entry in machine.journal("blocked"))
 
 
+def test_with_no_page_open_no_run_waits_for_an_answer(machine, world, console):
+    site = world.site("new.test")
+    assert world.run("curl -sf -m 20 new.test").returncode == 22 and not site.received
+
+
 def test_bad_input_gets_its_cause_and_changes_nothing(machine, console):
     machine.configure("# mine\n")
     for route, body, query, cause in [
@@ -104,6 +109,13 @@ def test_a_scan_counts_its_files_and_can_be_cancelled(machine, console):
     console.call("scan", {})
     scan = eventually(ended, "the scan")
     assert (scan["state"], scan["done"], scan["total"]) == ("done", 3, 3)
+
+    token = machine.secrets.token()
+    machine.write(f"dump-{token}.txt", token)
+    console.call("scan", {})
+    assert (
+        eventually(ended, "the scan")["result"]["findings"][0]["path"] == "dump-⟦github-token⟧.txt"
+    )
 
     go = machine.root / "go"
     machine.install("git", f'until [ -e {go} ]; do sleep 0.01; done; exec /usr/bin/git "$@"')

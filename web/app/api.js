@@ -61,7 +61,7 @@ export async function follow(route, signal, show) {
 
 /** Has the events "entry", "questions" and "connection". */
 export const news = new EventTarget();
-export const live = { connected: true, waiting: 0 };
+export const live = { connected: /** @type {boolean | null} */ (null), waiting: 0 };
 
 /** @param {Response} response */
 async function relay(response) {

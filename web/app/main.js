@@ -31,6 +31,7 @@ let visit = new AbortController();
 function showStatus() {
   waiting.textContent = live.waiting ? `${live.waiting}` : "";
   document.title = `${live.waiting ? `(${live.waiting}) ` : ""}${currentPage().title} · ecluse`;
+  if (live.connected === null) return;
   connection.className = live.connected ? "connection" : "connection lost";
   connection.textContent = live.connected ? "Live, on this machine" : "Disconnected";
 }

@@ -4,6 +4,12 @@ import { shortPath } from "./workspaces.js";
 
 /** @import { Model, Offer } from "../api.d.ts" */
 
+/** The name that leaves a detector without a model. */
+const NONE = "none";
+
+/** @param {Model} model */
+const titleOf = ({ name }) => (name === NONE ? "Patterns only" : name);
+
 /** @param {Model} model @param {Offer} offer */
 function askToDownload({ name, licence }, { bytes, size, bytes_here, revision, folder }) {
   const facts = {
@@ -25,10 +31,11 @@ function askToDownload({ name, licence }, { bytes, size, bytes_here, revision, f
  */
 export function modelSwitches(models, workspace, signal) {
   const rows = models.map((model) => {
-    const row = { model, input: toggle(model.name, false), state: h("span"), activity: h("div") };
-    row.input.onchange = () =>
+    const input = toggle(titleOf(model), false);
+    const row = { model, input, state: h("span"), activity: h("div") };
+    input.onchange = () =>
       work(row, () =>
-        row.input.checked
+        input.checked
           ? switchOn(row)
           : post("model", { workspace }, { name: model.name, on: false }),
       );
@@ -40,10 +47,11 @@ export function modelSwitches(models, workspace, signal) {
     for (const { model, input, state } of rows) {
       input.checked = model.detectors.length > 0;
       input.disabled = false;
+      const isMissing = !model.installed && model.name !== NONE;
       fill(
         state,
         model.installed && badge("Installed", "good"),
-        !model.installed && input.checked && badge("Not installed yet", "medium"),
+        isMissing && input.checked && badge("Not installed yet", "medium"),
         model.detectors.length === 1 && badge(`For ${model.detectors[0]} only`),
       );
     }
@@ -59,8 +67,11 @@ export function modelSwitches(models, workspace, signal) {
       fill(row.activity, problem(error));
     }
     const now = await get("settings", { workspace }).catch(() => null);
-    for (const each of rows)
-      each.model = now?.models.find(({ name }) => name === each.model.name) ?? each.model;
+    for (const each of now ? rows : []) {
+      // A model that only the settings named is no longer listed once it is switched off.
+      const listed = now?.models.find(({ name }) => name === each.model.name);
+      each.model = listed ?? { ...each.model, detectors: [] };
+    }
     showSettings();
     if (document.activeElement === document.body) row.input.focus({ preventScroll: true });
   }
@@ -68,7 +79,8 @@ export function modelSwitches(models, workspace, signal) {
   /** @param {Row} row */
   async function switchOn(row) {
     const request = { name: row.model.name, on: true };
-    if (!row.model.installed) fill(row.activity, h("p", "muted", "Asking for its size…"));
+    if (!row.model.installed && row.model.name !== NONE)
+      fill(row.activity, h("p", "muted", "Asking for its size…"));
     let offer = await post("model", { workspace }, request);
     // There is a second offer if the model changed in the meantime.
     while (offer) {
@@ -118,7 +130,7 @@ export function modelSwitches(models, workspace, signal) {
 
   return rows.map(({ model, input, state, activity }) => {
     const facts = [
-      model.about,
+      model.name === NONE ? "No model, not even the built-in one. Catches less." : model.about,
       model.licence,
       model.gated && "needs a Hugging Face login",
       model.untested && "untested",
@@ -126,7 +138,7 @@ export function modelSwitches(models, workspace, signal) {
     const words = h(
       "span",
       "",
-      h("strong", "titled", model.name, state),
+      h("strong", "titled", titleOf(model), state),
       h("span", "muted", facts.filter(Boolean).join(" · ")),
     );
     return h("div", "setting", h("label", "split", words, input), activity);

@@ -10,7 +10,7 @@ const ACTIONS = {
   log: "Log it, and send it as it is",
   wrap: "Mark it as untrusted data",
   ask: "Ask me first",
-  block: "Withhold it",
+  block: "Stop the turn, then leave it out",
 };
 
 /** @param {string} title @param {string} lead @param {Child[]} rows */
@@ -199,7 +199,7 @@ function groups(form, signal) {
     ),
     group(
       "Models",
-      "With none switched on, the built-in one is used. All run on this machine.",
+      "With nothing switched on, the built-in one is used. All run on this machine.",
       modelSwitches(form.settings.models, form.workspace, signal),
     ),
     group(

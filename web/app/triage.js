@@ -8,7 +8,7 @@ import { chosen, shortPath, workspacePicker } from "./workspaces.js";
 const PAGE = 20;
 
 /** @type {Record<string, string>} */
-const TONES = { critical: "high", high: "high", medium: "medium", reproduced: "high" };
+const TONES = { critical: "high", high: "high", medium: "medium" };
 
 /** The person's schema decides a field's type. @param {unknown} value */
 function words(value) {
@@ -54,7 +54,7 @@ function card({ repository, triage }) {
         "div",
         "titled",
         severity && badge(titled(severity), TONES[severity]),
-        badge(titled(reproduction), TONES[reproduction]),
+        reproduction === "reproduced" && badge("Reproduced", "high"),
         canned && badge("Dry run: a canned result", "medium"),
       ),
       h("span", "muted small", `${shortPath(repository)} · ${report.id} · ${when}`),
@@ -66,6 +66,7 @@ function card({ repository, triage }) {
         h("code", "", cvss.vector),
       ],
       Locations: locations.length > 0 ? locations.map(place) : "None named",
+      Reproduction: titled(reproduction),
       Exploitability: titled(words(triage.exploitability)),
       "Duplicate of": words(triage.duplicate_of_report_id),
       Signals: signals.map((signal) => h("p", "", marked(signal))),
