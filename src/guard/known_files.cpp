@@ -99,6 +99,9 @@ std::vector<KnownFiles::Quote> KnownFiles::find_quotes(std::string_view output) 
     if (added) entry->second = read_file(file).value_or("");
     return contains(entry->second, text);
   };
+  const auto has_line = [&](const fs::path& file, std::string_view text) {
+    return holds(file, text) && std::ranges::count(split(contents[file], '\n'), text, trim) > 0;
+  };
   const std::lock_guard lock(mutex_);
   if (by_name_.empty()) return quotes;
   const auto span_of = [&](std::string_view text) {
@@ -119,7 +122,14 @@ std::vector<KnownFiles::Quote> KnownFiles::find_quotes(std::string_view output) 
       const std::string_view text = trim(without_line_number(line.substr(at + 1), head[at]));
       // A bare number is a count of matches.
       if (std::ranges::all_of(text, is_digit)) continue;
-      const auto file = std::ranges::find_if(files, [&](auto& each) { return holds(each, text); });
+      // Whether a mere piece stands in the file must not decide, or a model could spell the file
+      // out by guessing. So a line in a search tool's form is withheld whatever it says.
+      const std::string_view rest = line.substr(at + 1);
+      const bool is_hit =
+          paths::ProtectedFiles::classify_name(head.substr(0, at)) &&
+          (without_line_number(rest, head[at]) != rest || (head[at] == ':' && !is_space(rest[0])));
+      const auto file =
+          std::ranges::find_if(files, [&](auto& each) { return is_hit || has_line(each, text); });
       if (file == files.end()) continue;
       quotes.push_back({span_of(text), *file, true});
       break;

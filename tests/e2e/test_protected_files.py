@@ -212,6 +212,14 @@ def test_the_search_tool_shows_no_line_of_a_protected_file(chat, project):
     assert "app.py:1:region" in seen and PRIVATE not in seen
 
 
+def test_a_right_guess_at_a_piece_of_a_line_looks_like_a_wrong_one(chat, project):
+    right, wrong = (
+        chat.use(call("Bash", command="make"), f".env:1:{guess}")
+        for guess in (PRIVATE[:-3], PRIVATE[:-4] + "~")
+    )
+    assert right == wrong
+
+
 def test_a_refusal_says_why_and_what_to_do_and_is_journalled(chat, machine, project):
     reason = chat.refused(call("Read", file_path=machine.path(".env")))
     assert ".env" in reason and "protected" in reason
