@@ -247,7 +247,10 @@ Result<std::optional<ToolCall>> judge_call(Services& services, const Reply& repl
       written && written->root().is_object() ? written->root() : json::Value();
   Hearing hearing{
       .scene = {.context = services.tool_context(),
-                .read = [](const fs::path& file) { return to_utf8(read_file(file).value_or("")); }},
+                .read =
+                    [&](const fs::path& file) {
+                      return services.agent_sees(file) ? to_utf8(read_file(file).value_or("")) : "";
+                    }},
       .ask = reply.ask,
       .own_values = &reply.own_values};
   const bool is_shell =

@@ -108,6 +108,10 @@ Result<std::optional<std::string>> Guard::stand_in(const fs::path& file) {
   return services_->masker->mask_protected_file(file);
 }
 
+void Guard::restore_only_where(std::function<bool(const fs::path&)> agent_sees) {
+  services_->agent_sees = std::move(agent_sees);
+}
+
 void Guard::learn_key(std::string_view name, std::string_view value) {
   services_->masker->learn_key(name, value);
 }

@@ -63,6 +63,9 @@ class Guard {
   // What programs in the sandbox get for a protected file: its text with the secrets as markers,
   // or no bytes for a binary one. Nothing if it holds no secret.
   Result<std::optional<std::string>> stand_in(const fs::path& file);
+  // Call it before any request. A file that the agent does not see proves nothing: a write there
+  // makes a new one, with the value in it.
+  void restore_only_where(std::function<bool(const fs::path&)> agent_sees);
   // Makes a value from the keychain a known secret.
   void learn_key(std::string_view name, std::string_view value);
   // Learns a secret, and gives a stable name for it that says nothing about it.

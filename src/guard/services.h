@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <string_view>
 #include <vector>
@@ -58,6 +59,7 @@ class Services {
   const paths::ProtectedFiles files;
   KnownFiles known_files;
   InjectionWatch injections;
+  std::function<bool(const fs::path&)> agent_sees = [](const fs::path& /*file*/) { return true; };
 
  private:
   void follow_settings() const;

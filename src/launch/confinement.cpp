@@ -1,5 +1,6 @@
 #include "launch/confinement.h"
 
+#include <fcntl.h>
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <poll.h>
@@ -142,6 +143,15 @@ Result<> Confinement::close_up(guard::Guard& guard, const sandbox::IsSecret& is_
                                const Equipment& equipment) {
   guard_ = &guard;
   ECLUSE_TRY(sandbox_->wait_until_ready());
+  // The guard outlives the sandbox, so it gets a handle of its own.
+  const auto inside =
+      std::make_shared<sandbox::Tree>(Fd(::fcntl(sandbox_->files().fd(), F_DUPFD_CLOEXEC, 0)));
+  guard.restore_only_where([inside](const fs::path& file) {
+    const fs::path real = sandbox::real_path(file);
+    const Fd seen = inside->open(real, O_PATH);
+    std::error_code absent;
+    return seen && fs::equivalent(real, sandbox::path_of(seen), absent);
+  });
   ECLUSE_TRY(sandbox::provide_tool_settings(places_, is_secret, *sandbox_));
   ECLUSE_TRY(state_->provide(*sandbox_, is_secret, equipment));
   ECLUSE_TRY(hide_credentials(credentials_.get()));

@@ -57,3 +57,13 @@ def test_its_login_and_conversations_last(claude, machine, provider, secrets):
     assert list(machine.home.glob(".claude/projects/*shop/*.jsonl"))
     claude.run("And now?", "--continue")
     assert "renew.sh" in provider.last.text
+
+
+def test_a_file_that_it_does_not_see_proves_no_secret(claude, machine, provider, secrets):
+    token = secrets.token()
+    hidden = machine.write(machine.home / "notes.txt", f"{token}\n")
+    marker = machine.ecluse("mask", stdin=token).stdout
+    write = call("Write", file_path=str(hidden), content=marker)
+    provider.script(Reply(write))
+    claude.run("Go on.")
+    assert provider.last.output_of(write).startswith("ecluse refused this call")
