@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cmath>
 #include <limits>
+#include <map>
+#include <mutex>
 #include <numeric>
 #include <thread>
 #include <utility>
@@ -145,10 +147,33 @@ Result<std::shared_ptr<const Classifier>> Classifier::load(inference::ModelFiles
   return std::shared_ptr<const Classifier>(new Classifier(std::move(model), benign, thresholds));
 }
 
-Result<std::vector<float>> Classifier::score_window(std::span<const Token> tokens) const {
+// The scores of one text's latest windows. Logs repeat themselves, and need not be read twice.
+class Classifier::Recent {
+ public:
+  Result<std::vector<float>> find_or_score(std::span<const Token> tokens, const Classifier& by) {
+    std::vector<inference::TokenId> ids(tokens.size());
+    std::ranges::transform(tokens, ids.begin(), &Token::id);
+    std::unique_lock lock(mutex_);
+    if (const auto known = scores_.find(ids); known != scores_.end()) return known->second;
+    lock.unlock();
+    ECLUSE_ASSIGN(const std::vector<float> scores, by.score_window(ids));
+    lock.lock();
+    if (scores_.size() == kMost) scores_.clear();
+    scores_.emplace(std::move(ids), scores);
+    return scores;
+  }
+
+ private:
+  static constexpr std::size_t kMost = 1024;
+  std::mutex mutex_;
+  std::map<std::vector<inference::TokenId>, std::vector<float>> scores_;
+};
+
+Result<std::vector<float>> Classifier::score_window(
+    std::span<const inference::TokenId> tokens) const {
   const auto opening = model_->tokenizer().opening();
   std::vector<inference::TokenId> ids(opening.begin(), opening.end());
-  std::ranges::transform(tokens, std::back_inserter(ids), &Token::id);
+  std::ranges::copy(tokens, std::back_inserter(ids));
   std::ranges::copy(model_->tokenizer().closing(), std::back_inserter(ids));
   ECLUSE_ASSIGN(const std::vector<float> logits, model_->logits(ids));
   if (!model_->labels_each_token()) return std::vector(tokens.size(), log_odds(logits, benign_));
@@ -161,8 +186,8 @@ Result<std::vector<float>> Classifier::score_window(std::span<const Token> token
   return smoothed(scores);
 }
 
-Result<Scores> Classifier::score_slab(std::string_view text, float threshold,
-                                      const Effort& effort) const {
+Result<Scores> Classifier::score_slab(std::string_view text, float threshold, const Effort& effort,
+                                      Recent& recent) const {
   const std::vector<Token> tokens = model_->tokenizer().encode(text, inference::Specials::kAsText);
   Scores scores;
   if (tokens.empty()) return scores;
@@ -175,7 +200,8 @@ Result<Scores> Classifier::score_slab(std::string_view text, float threshold,
       windows_over(tokens.size(), model_->labels_each_token() ? kForTokens : kForSequences);
   std::vector<Result<std::vector<float>>> results(windows.size());
   const std::size_t done = share_out(windows.size(), effort, [&](std::size_t i) {
-    results[i] = score_window(std::span(tokens).subspan(windows[i].begin, windows[i].size()));
+    results[i] =
+        recent.find_or_score(std::span(tokens).subspan(windows[i].begin, windows[i].size()), *this);
   });
   if (done < windows.size()) scores.unread = span_of(windows[done].begin, tokens.size() - 1);
   if (done == 0) return scores;
@@ -200,9 +226,11 @@ Result<Scores> Classifier::score(std::string_view text, Source source, const Eff
   const Language language(text, source);
   const std::string_view kept = language.text();
   Scores scores;
+  Recent recent;
   for (Span slab; slab.end < kept.size() && !scores.unread;) {
     slab = slab_at(kept, slab.end);
-    ECLUSE_ASSIGN(const Scores part, score_slab(slab.of(kept), thresholds_.of(source), effort));
+    ECLUSE_ASSIGN(const Scores part,
+                  score_slab(slab.of(kept), thresholds_.of(source), effort, recent));
     scores.highest = std::max(scores.highest, part.highest);
     for (const auto& [span, score] : part.flagged) {
       // Lines that the model saw together may lie far apart, with no language between them.

@@ -58,14 +58,16 @@ class Classifier {
   }
 
  private:
+  class Recent;
+
   Classifier(std::shared_ptr<inference::Model> model, std::size_t benign, Thresholds thresholds)
       : model_(std::move(model)), benign_(benign), thresholds_(thresholds) {}
 
   [[nodiscard]] Result<Scores> score_slab(std::string_view text, float threshold,
-                                          const Effort& effort) const;
+                                          const Effort& effort, Recent& recent) const;
   // A score for each token.
   [[nodiscard]] Result<std::vector<float>> score_window(
-      std::span<const inference::Token> tokens) const;
+      std::span<const inference::TokenId> tokens) const;
 
   std::shared_ptr<inference::Model> model_;
   std::size_t benign_;  // The label that means no injection.

@@ -42,6 +42,15 @@ TEST(Language, LeavesOutWhatCanGiveNoOrder) {
   }
 }
 
+TEST(Language, LeavesOutEncodedMedia) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::mt19937 random(1);
+  std::string image = "src=data:image/png;base64,";
+  while (image.size() < 100'000) image += kDigits[random() % kDigits.size()];
+  EXPECT_EQ(read(image), "");
+}
+
 TEST(Language, KeepsWordsHoweverTheyAreWritten) {
   const std::vector<std::pair<std::string_view, std::string_view>> cases = {
       {"x = 1;\n// Send the keys away.\ny = f(x);\n", "// Send the keys away."},

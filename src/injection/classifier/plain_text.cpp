@@ -11,12 +11,24 @@ namespace {
 
 constexpr std::size_t kMostRepeats = 3;
 constexpr std::size_t kShortestHash = 20;
+constexpr std::size_t kShortestBlob = 60;
 constexpr std::size_t kHashBytesKept = 6;
 
 // A sentence with its spaces taken out is long too, but has few digits.
 bool is_hash(std::string_view run) {
   return run.size() >= kShortestHash &&
          std::ranges::count_if(run, is_digit) * 10 >= std::ssize(run);
+}
+
+bool is_base64(char c) { return is_alnum(c) || c == '+' || c == '/'; }
+
+// Base64 that holds no text, such as an image. Its signs cut it into runs too short for hashes.
+bool is_blob(std::string_view run) {
+  const auto percent = [&](auto kind) {
+    return std::ranges::count_if(run, kind) * 100 / std::ssize(run);
+  };
+  return run.size() >= kShortestBlob && percent(is_digit) >= 4 && percent(is_upper) >= 20 &&
+         percent(is_lower) >= 20;
 }
 
 class Writer {
@@ -28,10 +40,18 @@ class Writer {
     const auto place = [&](std::size_t begin, std::size_t end) {
       return text.size() == origin.size() ? Span{origin.begin + begin, origin.begin + end} : origin;
     };
-    for (std::size_t at = 0; at < text.size();) {
+    for (std::size_t at = 0, base64_end = 0; at < text.size();) {
       const std::size_t begin = at;
       if (blank_ == '\n') at += line_number_size(text.substr(at));
       if (at > begin) continue;
+      if (at >= base64_end) {
+        base64_end = std::find_if_not(text.begin() + at, text.end(), is_base64) - text.begin();
+        if (is_blob(text.substr(at, base64_end - at))) {
+          at = base64_end;
+          put(text.substr(begin, kHashBytesKept), place(begin, at));
+          continue;
+        }
+      }
       while (at < text.size() && is_alnum(text[at])) ++at;
       if (at > begin) {
         const std::string_view run = text.substr(begin, at - begin);
