@@ -289,17 +289,6 @@ class Run {
   std::unique_ptr<egress::Egress> egress_;
 };
 
-Result<Outcome> run_with(const Request& request, const config::Locations& locations,
-                         config::Settings settings, const Signals& signals) {
-  settings.auth = request.auth.value_or(settings.auth);
-  settings.passed_variables.insert(settings.passed_variables.end(),
-                                   request.passed_variables.begin(),
-                                   request.passed_variables.end());
-  Run run(request, locations, std::move(settings));
-  ECLUSE_TRY(run.start());
-  return run.wait(signals);
-}
-
 }  // namespace
 
 Result<Outcome> run_agent(const Request& request, const config::Locations& locations,
@@ -311,13 +300,13 @@ Result<Outcome> run_agent(const Request& request, const config::Locations& locat
     ECLUSE_TRY(config::add_to_list(locations, config::Scope::kWorkspace, "sandbox.expose", *name));
   }
   ECLUSE_ASSIGN(config::Settings settings, config::Settings::load(locations));
-  return run_with(request, locations, std::move(settings), signals);
-}
-
-Result<Outcome> run_agent(const Request& request, const config::Locations& locations,
-                          config::Settings settings, const Signals& signals) {
-  settings.files.reset();  // They are the caller's, and no change to the person's file undoes them.
-  return run_with(request, locations, std::move(settings), signals);
+  settings.auth = request.auth.value_or(settings.auth);
+  settings.passed_variables.insert(settings.passed_variables.end(),
+                                   request.passed_variables.begin(),
+                                   request.passed_variables.end());
+  Run run(request, locations, std::move(settings));
+  ECLUSE_TRY(run.start());
+  return run.wait(signals);
 }
 
 }  // namespace ecluse::launch

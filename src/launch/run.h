@@ -29,8 +29,5 @@ struct Outcome {
 // Runs an agent in a sandbox and behind a gateway of its own, until it ends.
 Result<Outcome> run_agent(const Request& request, const config::Locations& locations,
                           const Signals& signals);
-// The same under these settings, in place of the person's. It remembers nothing.
-Result<Outcome> run_agent(const Request& request, const config::Locations& locations,
-                          config::Settings settings, const Signals& signals);
 
 }  // namespace ecluse::launch
