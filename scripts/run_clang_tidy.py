@@ -25,7 +25,9 @@ TIDY = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
 MOST_JOINED = 12
 INCLUDE = re.compile(r"^#include .*\n", re.MULTILINE)
 PRIVATE_PART = re.compile(r"^namespace \{$.*?^\}  // namespace$", re.MULTILINE | re.DOTALL)
-DEFINED_NAME = re.compile(r"^(?=[\w\[])(?!TEST|namespace|template|using ).*?(\w+)(?:\(| =| ?\{| :|;)", re.MULTILINE)
+DEFINED_NAME = re.compile(
+    r"^(?=[\w\[])(?!TEST|namespace|template|using ).*?(\w+)(?:\(| =| ?\{| :|;)", re.MULTILINE
+)
 
 
 @dataclass
@@ -100,13 +102,12 @@ def passes(group: list[Source]) -> bool:
             print(joined(group), file=file, flush=True)
             faults = faults_of(Path(file.name), group[0].flags)
         if faults:
-            verdicts = [passes([source]) for source in group]
-            if all(verdicts) and os.environ.get("WHY"):
-                print("JOIN", group[0].path.parent.name, len(group), re.findall(r"error: .*", faults)[:3], flush=True)
-            return all(verdicts)
-    for source in group if not faults else []:
+            return all([passes([source]) for source in group])  # noqa: C419 (show every fault)
+    if faults:
+        return False
+    for source in group:
         source.record.touch()
-    return not faults
+    return True
 
 
 def main() -> int:

@@ -152,7 +152,8 @@ def test_log_changes_nothing(machine, chat):
 
 def test_under_log_a_connection_does_not_wait_for_a_scan(machine):
     machine.configure('[injection]\naction = "log"\nbudget_ms = 3000')
-    history = with_result("The build of this module went well today.\n" * 50_000)[1]
+    lines = (f"The build of module {number} went well today.\n" for number in range(100_000))
+    history = with_result("".join(lines))[1]
     connection = machine.gateway.open(request(*history))
     connection.getresponse().read()
     connection.request("GET", "/")

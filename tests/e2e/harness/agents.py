@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 from . import network
 from .machine import Machine
 from .messages import Json, call
@@ -160,6 +162,11 @@ class GeminiCli(Agent):
     options = ("--yolo", "--skip-trust", "-m", "gemini-3.1-pro-preview")
     resuming = ("--resume", "latest")
 
+    def __init__(self, machine: Machine) -> None:
+        if int(machine.execute("node", "--print", "parseInt(process.versions.node)")) < 20:
+            pytest.skip("Gemini CLI needs Node.js 20")
+        super().__init__(machine)
+
     def read(self, path: str) -> Json:
         return call("read_file", file_path=path)
 
@@ -182,6 +189,11 @@ class OpenCode(Agent):
     program = "opencode"
     key_variable, key_header, url_variable = "ANTHROPIC_API_KEY", "x-api-key", "ANTHROPIC_BASE_URL"
     options: tuple[str, ...] = ("-m", "anthropic/claude-sonnet-4-5")
+
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        # Given any plugin, it first tries for over a minute to fetch a package.
+        machine.env["npm_config_fetch_retries"] = "0"
 
     def command(self, prompt: str, *more: str) -> list[str]:
         # With no title it would first ask the model for one.
