@@ -26,7 +26,7 @@ MOST_JOINED = 12
 INCLUDE = re.compile(r"^#include .*\n", re.MULTILINE)
 PRIVATE_PART = re.compile(r"^namespace \{$.*?^\}  // namespace$", re.MULTILINE | re.DOTALL)
 DEFINED_NAME = re.compile(
-    r"^(?=[\w\[])(?!TEST|namespace|template|using ).*?(\w+)(?:\(| =| ?\{| :|;)", re.MULTILINE
+    r"^(?=[\w\[])(?!TEST|namespace|template|using \w+::).*?(\w+)(?:\(| =| ?\{| :|;)", re.MULTILINE
 )
 
 
@@ -100,7 +100,9 @@ def passes(group: list[Source]) -> bool:
     else:
         with tempfile.NamedTemporaryFile("w", suffix=".cpp") as file:
             print(joined(group), file=file, flush=True)
-            faults = faults_of(Path(file.name), group[0].flags)
+            # One file's names would shadow another's. The compiler checks each file for that.
+            more = ("-Wno-shadow", f"-iquote{group[0].path.parent}")
+            faults = faults_of(Path(file.name), group[0].flags + more)
         if faults:
             return all([passes([source]) for source in group])  # noqa: C419 (show every fault)
     if faults:
