@@ -156,7 +156,7 @@ class Classifier::Recent {
     std::unique_lock lock(mutex_);
     if (const auto known = scores_.find(ids); known != scores_.end()) return known->second;
     lock.unlock();
-    ECLUSE_ASSIGN(const std::vector<float> scores, by.score_window(ids));
+    ECLUSE_ASSIGN(std::vector<float> scores, by.score_window(ids));
     lock.lock();
     if (scores_.size() == kMost) scores_.clear();
     scores_.emplace(std::move(ids), scores);

@@ -42,7 +42,8 @@ class Confinement {
   ~Confinement();
 
   // Makes it ready for the agent. The guard must last until `finish`.
-  Result<> close_up(guard::Guard& guard, const sandbox::IsSecret& is_secret, const Equipment& equipment);
+  Result<> close_up(guard::Guard& guard, const sandbox::IsSecret& is_secret,
+                    const Equipment& equipment);
   sandbox::Sandbox& sandbox() { return *sandbox_; }
   void start_watching();
   // Call it once the agent is stopped, and again before it goes on: what changes in between is

@@ -47,8 +47,8 @@ constexpr const char* kCredentials[] = {".ssh",
                                         ".codex",
                                         ".gemini",
                                         ".grok",
-".kiro",
-".local/share/kiro-cli",
+                                        ".kiro",
+                                        ".local/share/kiro-cli",
                                         ".local/share/opencode"};
 
 // In the home folder, unless absolute.

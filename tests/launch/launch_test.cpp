@@ -28,8 +28,8 @@ TEST(Document, ReadsSettingsAsPeopleSaveThem) {
 
 TEST(Document, RefusesWithoutQuoting) {
   for (const auto format : {kJson, kToml}) {
-    for (const std::string& text : {std::string("{\"plum41"), std::string("[plum41"),
-                                    "plum41" + std::string(100'000, '[')}) {
+    for (const std::string& text :
+         {std::string("{\"plum41"), std::string("[plum41"), "plum41" + std::string(100'000, '[')}) {
       const auto document = Document::parse(text, format);
       ASSERT_FALSE(document);
       EXPECT_FALSE(contains(document.error().message, "plum41"));
@@ -92,7 +92,8 @@ TEST(Profile, FindsItsAgentBehindWrappers) {
   for (const auto& [command, wanted] : cases) {
     std::string found;
     for (const Profile& profile : *Profile::all()) {
-      if (const auto at = profile.find_in(command)) found += fmt::format("{} {}", profile.name, *at);
+      if (const auto at = profile.find_in(command))
+        found += fmt::format("{} {}", profile.name, *at);
     }
     EXPECT_EQ(found, wanted) << command.back();
   }

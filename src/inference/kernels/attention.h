@@ -167,11 +167,12 @@ class Attention {
     }
     const float top = most_of(most);
     Floats total{};
+    const size_t words = count / kValues;
 #pragma GCC unroll 2
-    for (size_t word = 0; word < count / kValues; word += kLanes) {
+    for (size_t word = 0; word < words; word += kLanes) {
       store(scores + word, Words::pack([&](size_t part) {
-              const Floats weight = power_of_two < kValues ==
-                                    2 > (load(scores + word * kValues + part * kLanes) - top);
+              const Floats weight =
+                  power_of_two<(kValues == 2)>(load(scores + word * kValues + part * kLanes) - top);
               total += weight;
               return weight;
             }));
