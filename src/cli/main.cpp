@@ -2,6 +2,12 @@
 
 #include "cli/commands.h"
 
+#ifdef __SANITIZE_ADDRESS__
+// Otherwise the leak check misreads the thread-local data of libraries that are loaded on first
+// use.
+extern "C" const char* __asan_default_options() { return "intercept_tls_get_addr=0"; }
+#endif
+
 int main(int argc, char** argv) {
   using namespace ecluse::cli;
   // A closed pipe or a file size limit is an error to report, not a reason to die.

@@ -266,6 +266,7 @@ def test_a_forged_marker_does_not_shield_a_token(chat, secrets):
     assert token not in chat.seen(f"⟦ecluse:secret#0123456789 type=string len=40 kind={token}⟧")
 
 
+@pytest.mark.slow
 def test_all_of_a_long_result_is_inspected(chat, secrets):
     filler = "an ordinary line of build output\n" * 30_000
     seen = chat.use(
@@ -283,6 +284,7 @@ def test_text_is_inspected_once_however_often_it_is_resent(chat, machine, secret
     assert len(machine.journal("masked")) == 1
 
 
+@pytest.mark.slow
 def test_text_that_makes_patterns_backtrack_does_not_freeze_the_gateway(chat, secrets):
     one_line = secrets.noise(4 << 20, LETTERS_AND_DIGITS + "+/")
     for hostile in ("A" * (256 << 10), one_line, "password=" * 100_000, "⟦ecluse:secret#" * 50_000):
