@@ -324,9 +324,10 @@ def test_a_session_that_expired_is_renewed_and_failures_name_their_cause(machine
     elsewhere.answer = serve
     agent = Agent(machine, "--url", elsewhere.url)
     agent.send(id=0, method="initialize", params={})
+    assert agent.receive()["id"] == 0
     agent.send(method="notifications/initialized")
     agent.call()
-    assert agent.receive()["id"] == 0 and text_of(agent.receive()) == "renewed"
+    assert text_of(agent.receive()) == "renewed"
     for cause in ("status 503. It said: <h1>Down", "holds no answer", "its own words"):
         agent.call(2)
         got = agent.receive()
