@@ -6,17 +6,16 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${CMAKE_CURRENT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
 endif()
 
+set(CMAKE_BUILD_TYPE Release CACHE STRING "Release or Debug")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "The compiler's flags for a release")
+
 project(ecluse VERSION 0.1.0 LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-# GCC 12 reports overlaps inside std::string that are not there (GCC bug 105651), hence no -Wrestrict.
-add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers
-                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> -fstack-protector-strong)
-add_link_options(LINKER:-z,relro,-z,now,--as-needed)
+include(cmake/compiler.cmake)
 
 option(BUILD_TESTING "Build the unit tests" ON)
 

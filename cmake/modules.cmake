@@ -16,7 +16,7 @@ function(ecluse_module name)
     add_executable(${name}_test ${tests})
     target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
     # Optimising test bodies doubles their build time and finds nothing.
-    target_compile_options(${name}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
+    target_compile_options(${name}_test PRIVATE -O0 "SHELL:-U _FORTIFY_SOURCE")
     target_link_libraries(${name}_test PRIVATE ecluse_${name} GTest::gtest_main)
     set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     add_test(NAME ${name} COMMAND ${name}_test)
