@@ -221,9 +221,10 @@ Result<Finder> make_finder(json::Value pattern) {
   const auto regex = std::make_shared<const RE2>(for_re2(pattern["Regex"].text()), RE2::Quiet);
   if (!regex->ok() || RE2::FullMatch("", *regex)) return unsupported("pattern", pattern["Regex"]);
   return [regex](std::string_view text, std::vector<Span>& matches) {
+    const re2::StringPiece whole(text.data(), text.size());
     re2::StringPiece match;
     for (std::size_t at = 0;
-         regex->Match(text, at, text.size(), RE2::UNANCHORED, &match, 1) && !match.empty();) {
+         regex->Match(whole, at, text.size(), RE2::UNANCHORED, &match, 1) && !match.empty();) {
       const auto begin = static_cast<std::size_t>(match.data() - text.data());
       at = begin + match.size();
       matches.push_back({begin, at});
