@@ -123,7 +123,7 @@ Result<> allow(const Options& options) {
 void declare_allow(Parser ecluse) {
   auto options = std::make_shared<Options>();
   Parser parser = ecluse.command("allow", "Let the sandbox reach a host, or list those it may");
-  parser.option("HOST", options->hosts, "HOST (ports 80 and 443), HOST:PORT or *.DOMAIN");
+  parser.option("[HOST...]", options->hosts, "HOST (ports 80 and 443), HOST:PORT or *.DOMAIN");
   parser.flag("--always", options->always, "In every workspace, not just this one");
   parser.flag("--private", options->is_private, "Also if the name leads to a private address");
   parser.flag("--remove", options->remove, "Take the hosts off the list");

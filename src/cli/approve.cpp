@@ -159,7 +159,7 @@ Result<> approve(const Options& options) {
 void declare_approve(Parser ecluse) {
   auto options = std::make_shared<Options>();
   Parser parser = ecluse.command("approve", "Answer the questions of runs in other terminals");
-  parser.option("id", options->id, 1, std::numeric_limits<int>::max(),
+  parser.option("[ID]", options->id, 1, std::numeric_limits<int>::max(),
                 "The question to answer, as --list shows it");
   parser.choice("--answer", options->answer, {"once", "workspace", "always", "no"},
                 "The answer to that question");

@@ -118,12 +118,12 @@ void declare_classify(Parser ecluse) {
   const auto arguments = std::make_shared<Arguments>();
   Parser command = ecluse.command(
       "classify", R"(Print a model's logits for each line {"text": ...} of standard input)");
-  command.option("--model", arguments->folder,
+  command.option("--model DIR", arguments->folder,
                  "A folder with config.json, model.safetensors and tokenizer.json");
   command.choice("--precision", arguments->precision, {"f32", "bf16", "int8"},
-                 "Of the arithmetic; f32 agrees with transformers, and int8 is the fastest");
+                 "The arithmetic: f32 agrees with transformers, and int8 is the fastest");
   command.option("--threads", arguments->threads, 1, 1024, "How many lines to work on at once");
-  command.option("--memory", arguments->memory_mib, 1, 1 << 20,
+  command.option("--memory MIB", arguments->memory_mib, 1, 1 << 20,
                  "Refuse a model that needs more MiB than this");
   command.flag("--tokens", arguments->tokens, "Also print the ids of the tokens");
   command.action([arguments] { return classify(*arguments); });

@@ -38,7 +38,8 @@ void declare_console(Parser ecluse) {
   auto options = std::make_shared<Options>();
   Parser parser = ecluse.command(
       "console", "See what was protected, answer questions and change settings, in a browser");
-  parser.option("--port", options->port, 0, 65535, "The port on 127.0.0.1 (default: any free one)");
+  parser.option("--port PORT", options->port, 0, 65535,
+                "The port on 127.0.0.1 (default: any free one)");
   parser.flag("--no-open", options->no_open, "Only print the link");
   parser.action([options] { return serve(*options); });
 }

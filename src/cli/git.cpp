@@ -80,9 +80,9 @@ Result<scan::Verdict> judge(const HookCall& call) {
 void declare_git_hook(Parser git) {
   const auto call = std::make_shared<HookCall>();
   Parser hook = git.command("hook", "What the installed hooks run");
-  hook.choice("name", call->name, {"pre-commit", "commit-msg", "pre-push"}, "The hook");
-  hook.option("subject", call->subject, "The message's file, or the remote's name");
-  hook.option("address", call->address, "The remote's address");
+  hook.choice("HOOK", call->name, {"pre-commit", "commit-msg", "pre-push"}, "The hook");
+  hook.option("[SUBJECT]", call->subject, "The message's file, or the remote's name");
+  hook.option("[ADDRESS]", call->address, "The remote's address");
   hook.action([call]() -> Result<int> {
     ECLUSE_ASSIGN(const scan::Verdict verdict, judge(*call));
     ECLUSE_TRY(write_all(STDERR_FILENO, verdict.words, "standard error"));

@@ -37,7 +37,7 @@ Result<int> hook(const Arguments& arguments) {
 void declare_hook(Parser ecluse) {
   const auto arguments = std::make_shared<Arguments>();
   Parser command = ecluse.command("hook", "Judge a tool call, as an agent's pre-tool hook");
-  command.choice("agent", arguments->agent, launch::agents_with_hooks(), "The agent that runs it");
+  command.choice("AGENT", arguments->agent, launch::agents_with_hooks(), "The agent that runs it");
   command.flag("--print-settings", arguments->prints_settings,
                "Print what installs it in that agent, for use without `ecluse run`");
   command.action([arguments] { return hook(*arguments); });

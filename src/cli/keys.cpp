@@ -96,11 +96,11 @@ void declare_keys(Parser ecluse) {
   auto words = std::make_shared<Words>();
   Parser keys = ecluse.command("keys", "Keep API keys, tokens and passwords in the keychain");
   Parser setting = keys.command("set", "Store a value, typed without echo or piped in");
-  setting.program("name", *words, "The key's name, as in ANTHROPIC_API_KEY");
+  setting.program("KEY", *words, "The key's name, as in ANTHROPIC_API_KEY");
   setting.action([words] { return with_keychain(set, *words); });
   keys.command("list", "Show the stored names").action([] { return with_keychain(list, {}); });
   Parser removing = keys.command("remove", "Take a key out of the keychain");
-  removing.program("name", *words, "The key's name");
+  removing.program("KEY", *words, "The key's name");
   removing.action([words] { return with_keychain(remove, *words); });
 
   Parser service = ecluse.command(keychain::kServiceCommand, "");

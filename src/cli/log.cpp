@@ -90,7 +90,7 @@ void declare_log(Parser ecluse) {
   Parser parser = ecluse.command("log", "Show what was masked, restored and refused");
   parser.flag("-f,--follow", options->follow, "Keep showing new events");
   parser.option("-n,--last", options->last, 0, std::numeric_limits<int>::max(),
-                "Only the last events");
+                "Only the last N events");
   parser.flag("--all", options->all, "All events, where text would stop at the last 10000");
   parser.choice("--format", options->format, {"text", "jsonl"}, "How to print them");
   parser.flag("--send", options->send, "Show nothing, but send the audit events that wait");

@@ -167,16 +167,16 @@ Result<int> run(const Arguments& arguments) {
 void declare_mcp(Parser ecluse) {
   auto arguments = std::make_shared<Arguments>();
   Parser parser = ecluse.command("mcp", "Stand between an agent and one MCP server");
-  parser.option("--url", arguments->url, "A Streamable HTTP server, in the place of a program");
-  parser.option("--name", arguments->name,
+  parser.option("--url URL", arguments->url, "A Streamable HTTP server, in the place of a program");
+  parser.option("--name NAME", arguments->name,
                 "What the journal calls the server, and remembers its tools by");
-  parser.option("--key", arguments->bearer_key,
+  parser.option("--key KEY", arguments->bearer_key,
                 "Send the stored key of this name as a bearer token");
-  parser.option("--key-header", arguments->header_keys,
-                "HEADER=NAME: send a stored key in a header");
-  parser.option("--key-env", arguments->variable_keys,
-                "VARIABLE=NAME: give the program a stored key");
-  parser.program("server", arguments->command, "The server's program and its arguments");
+  parser.option("--key-header HEADER=KEY", arguments->header_keys, "Send a stored key in a header");
+  parser.option("--key-env VARIABLE=KEY", arguments->variable_keys,
+                "Give the program a stored key in a variable");
+  parser.program("[-- SERVER [ARGUMENT...]]", arguments->command,
+                 "The server's program and its arguments");
   parser.action([arguments] { return run(*arguments); });
 }
 

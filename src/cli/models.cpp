@@ -274,20 +274,22 @@ void declare_models(Parser ecluse) {
   all.command("list", "Show the models, and which are active").action(list);
 
   Parser command = all.command("install", "Download or copy a model, and switch it on");
-  command.option("model", options->model, "A hub id or a folder (default: the recommended model)");
+  command.option("[HUB-ID|DIR]", options->model,
+                 "A hub id or a folder (default: the recommended model)");
   command.choice("--for", options->detector, detectors, "The detector that is to use it");
   command.flag("-y,--yes", options->yes, "Do not ask");
   command.action([options] { return install(*options); });
 
   command = all.command("remove", "Switch a model off, and delete it");
-  command.option("model", options->model, "Its name in the list");
+  command.option("MODEL", options->model, "Its name in the list");
   command.action([options] { return remove(*options); });
 
   command = all.command("calibrate", "Set the thresholds from your own clean repositories");
-  command.option("folders", options->folders, "Folders that hold no injection");
-  command.option("--false-alarms", options->false_alarms,
+  command.option("[DIR...]", options->folders, "Folders that hold no injection");
+  command.option("--false-alarms PERCENT", options->false_alarms,
                  "The percentage of such texts that may be flagged (default: 1)");
-  command.option("--model", options->model, "The model (default: the one that is switched on)");
+  command.option("--model MODEL", options->model,
+                 "The model (default: the one that is switched on)");
   command.choice("--for", options->detector, detectors, "The detector");
   command.flag("--reset", options->reset, "Go back to the thresholds that the model had at first");
   command.action([options] { return calibrate(*options); });

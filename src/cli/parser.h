@@ -28,7 +28,7 @@ class Parser {
   // One with no help is hidden.
   Parser command(const std::string& name, const std::string& help);
   void flag(const std::string& names, bool& value, const std::string& help);
-  // A name with no leading dash is a positional argument.
+  // As the help shows it: "--out DIR", or "[PATH...]" if positional. See completion.cpp for kinds.
   void option(const std::string& names, std::string& value, const std::string& help);
   void option(const std::string& names, int& value, int least, int most, const std::string& help);
   void option(const std::string& names, std::vector<std::string>& values, const std::string& help);

@@ -27,19 +27,19 @@ void declare_run(Parser ecluse) {
   auto request = std::make_shared<launch::Request>();
   Parser parser =
       ecluse.command("run", "Run an agent in a sandbox, with its model traffic guarded");
-  parser.option("--expose", request->exposed_files,
+  parser.option("--expose FILE", request->exposed_files,
                 "Give programs this real file, now and in later runs here");
-  parser.option("--env", request->passed_variables,
+  parser.option("--env VARIABLE|KEY", request->passed_variables,
                 "Pass this variable or stored key on, though it holds a secret");
-  parser.option("--key", request->wanted_keys,
+  parser.option("--key KEY", request->wanted_keys,
                 "Ask for this key if it is not stored, and keep it for this run only");
-  parser.option("--publish", request->published_ports,
+  parser.option("--publish PORT", request->published_ports,
                 "Show a port of the sandbox on 127.0.0.1: PORT, or OUTSIDE:INSIDE");
   auto auth = std::make_shared<std::string>();
   parser.choice("--auth", *auth, {"login", "key"},
                 "Use the agent's subscription login, or an API key, where it has both");
   parser.flag("--no-sandbox", request->without_sandbox, "Guard only the model's traffic");
-  parser.program("agent", request->command,
+  parser.program("AGENT [ARGUMENT...]", request->command,
                  "The agent and its own arguments, as in: claude --continue");
   parser.action([request, auth] {
     if (!auth->empty()) request->auth = *auth == "key" ? config::Auth::kKey : config::Auth::kLogin;

@@ -147,12 +147,13 @@ void declare_scan(Parser ecluse) {
   const auto options = std::make_shared<Options>();
   Parser command = ecluse.command(
       "scan", "Find secrets and prompt injections. Exits with 0 if clean, 1 if not, 2 on error");
-  command.option("path", options->paths, "Files and folders, or - for standard input (default: .)");
+  command.option("[PATH...]", options->paths,
+                 "Files and folders, or - for standard input (default: .)");
   command.flag("--staged", options->staged, "Scan what the next commit would add");
   command.flag("--history", options->history, "Scan every commit and tag of the repository");
   command.choice("--only", options->only, {"secrets", "injection"}, "Look for just one of the two");
   command.choice("--format", options->format, {"text", "jsonl", "sarif"}, "How to print findings");
-  command.option("--baseline", options->baseline,
+  command.option("--baseline FILE", options->baseline,
                  "The file of accepted findings (default: .ecluse-baseline in the workspace)");
   command.flag("--write-baseline", options->write_baseline, "Accept all that this scan finds");
   command.flag("--no-ignore", options->no_ignore, "Scan what git ignores too");

@@ -62,9 +62,9 @@ Result<int> serve(int port, const std::vector<std::string>& wanted_keys) {
 void declare_serve(Parser ecluse) {
   auto port = std::make_shared<int>(0);
   Parser parser = ecluse.command("serve", "Run the guard alone, for editors and SDKs");
-  parser.option("--port", *port, 0, 65535, "The port on 127.0.0.1 (default: any free one)");
+  parser.option("--port PORT", *port, 0, 65535, "The port on 127.0.0.1 (default: any free one)");
   auto keys = std::make_shared<std::vector<std::string>>();
-  parser.option("--key", *keys,
+  parser.option("--key KEY", *keys,
                 "Ask for this key if it is not stored, and keep it for this run only");
   parser.action([port, keys] { return serve(*port, *keys); });
 }

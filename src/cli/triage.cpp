@@ -213,18 +213,18 @@ void declare_triage(Parser ecluse) {
   const auto arguments = std::make_shared<Arguments>();
   Parser command = ecluse.command(
       "triage", "Have an isolated agent check a vulnerability report against the code");
-  command.option("report", arguments->words,
+  command.option("REPORT | init | validate FILE", arguments->words,
                  "A report or a folder of them; or `init`, to write a prompt, a schema and "
                  "examples; or `validate FILE`, to check a result");
-  command.option("--repo", arguments->repository, "The repository, if not the current one");
-  command.option("--out", arguments->out,
+  command.option("--repo DIR", arguments->repository, "The repository, if not the current one");
+  command.option("--out DIR", arguments->out,
                  "A folder for the result as JSON, Markdown, SARIF and OpenVEX");
-  command.choice("--format", arguments->format, {"text", "json"}, "Of what is printed");
+  command.choice("--format", arguments->format, {"text", "json"}, "How to print the result");
   command.flag("--batch", arguments->batch, "Take each entry of the folder as a report");
   command.flag("--tracker", arguments->from_tracker,
                "Take REPORT as an id at the tracker, which also gets the result");
   command.flag("--dry-run", arguments->dry_run, "Use a canned result: no key, agent or network");
-  command.option("--result", arguments->result,
+  command.option("--result FILE", arguments->result,
                  "The dry run's canned result, in place of the built-in one");
   command.action([arguments] { return dispatch(*arguments); });
 }

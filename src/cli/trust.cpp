@@ -46,7 +46,7 @@ void declare_trust(Parser ecluse) {
   auto options = std::make_shared<Options>();
   Parser parser =
       ecluse.command("trust", "Vouch for a repository's settings or rules file, as it is now");
-  parser.option("files", options->files, "The files (default: the workspace's .ecluse.toml)");
+  parser.option("[FILE...]", options->files, "The files (default: the workspace's .ecluse.toml)");
   parser.flag("--forget", options->forget, "Withdraw that trust");
   parser.action([options] { return trust(*options); });
 }
