@@ -5,7 +5,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 reports overlaps inside std::string that are not there (GCC bug 105651).
   add_compile_options(-Wno-restrict)
   # A new warning of a compiler that nobody has tried must not stop a user's build.
-  if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  if(CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
     add_compile_options(-Werror)
   endif()
 endif()
