@@ -1,6 +1,6 @@
 # The package's control fields. cpack reads this each time that it runs.
 
-# Appends to `list` the package that holds each library here, at this version or later. Names
+# Appends to `list` the package that holds each library here, at this minor version or later. Names
 # differ from one release to the next, as libssl3 and libssl3t64 do.
 function(append_packages_of list)
   foreach(library IN LISTS ARGN)
@@ -13,6 +13,7 @@ function(append_packages_of list)
     string(REGEX REPLACE ": .*" "" owner ${owner})
     execute_process(COMMAND dpkg-query --show [[--showformat=${Package} (>= ${source:Upstream-Version})]] ${owner}
                     OUTPUT_VARIABLE package COMMAND_ERROR_IS_FATAL ANY)
+    string(REGEX REPLACE [[(>= [0-9]+\.[0-9]+).*]] [[\1)]] package ${package})
     list(APPEND ${list} ${package})
   endforeach()
   list(JOIN ${list} ", " ${list})
