@@ -7,10 +7,13 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <ctime>
+#include <map>
 #include <thread>
 
 #include "base/json.h"
+#include "base/percent.h"
+#include "base/process.h"
+#include "http/retry_after.h"
 #include "journal/query.h"
 
 namespace ecluse::audit {
@@ -23,16 +26,29 @@ constexpr auto kSlice = 20ms;
 constexpr auto kLongestRequest = 10s;
 constexpr std::chrono::seconds kLongestPause = 1h;
 
-using Attributes = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+using Attributes = std::vector<std::pair<std::string_view, std::string_view>>;
 
-std::string encode(Attributes attributes) {
+std::string encode(const Attributes& attributes) {
   std::vector<std::string> encoded;
   for (const auto& [key, value] : attributes) {
     if (value.empty()) continue;
-    encoded.push_back(fmt::format(R"({{"key":"{}","value":{{"stringValue":{}}}}})", key,
+    encoded.push_back(fmt::format(R"({{"key":{},"value":{{"stringValue":{}}}}})", json::quote(key),
                                   json::quote(printable(value))));
   }
   return fmt::format("[{}]", fmt::join(encoded, ","));
+}
+
+// How a fleet labels its machines, as in "team=payments,site=Lyon%202".
+std::map<std::string, std::string> labels_of_machine() {
+  std::map<std::string, std::string> labels;
+  const std::string list = environment_variable("OTEL_RESOURCE_ATTRIBUTES").value_or("");
+  for (const std::string_view pair : split(list, ',')) {
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string_view::npos || trim(pair).starts_with('=')) continue;
+    labels[percent_decoded(trim(pair.substr(0, equals)))] =
+        percent_decoded(trim(pair.substr(equals + 1)));
+  }
+  return labels;
 }
 
 // All that leaves the machine is named in these two functions. An entry's message and path are free
@@ -64,11 +80,14 @@ std::string encode_resource(const fs::path& workspace) {
   passwd entry{};
   passwd* user = nullptr;
   ::getpwuid_r(::getuid(), &entry, buffer.data(), buffer.size(), &user);
-  return encode({{"service.name", "ecluse"},
-                 {"service.version", ECLUSE_VERSION},
-                 {"host.name", host.data()},
-                 {"user.name", user != nullptr ? user->pw_name : ""},
-                 {"ecluse.workspace", workspace.filename().native()}});
+  std::map<std::string, std::string> resource = {
+      {"service.name", "ecluse"},
+      {"service.version", ECLUSE_VERSION},
+      {"host.name", host.data()},
+      {"user.name", user != nullptr ? user->pw_name : ""},
+      {"ecluse.workspace", workspace.filename()}};
+  resource.merge(labels_of_machine());
+  return encode({resource.begin(), resource.end()});
 }
 
 std::string encode_request(std::span<const journal::Entry> events) {
@@ -86,22 +105,14 @@ std::int64_t leading_number(std::string_view text) {
   return number;
 }
 
-// Seconds, or a date.
-std::chrono::seconds parse_retry_after(const std::string& text) {
-  std::tm date{};
-  const bool is_date = ::strptime(text.c_str(), "%a, %d %b %Y %T GMT", &date) != nullptr;
-  const std::int64_t seconds =
-      is_date ? ::timegm(&date) - std::time(nullptr) : leading_number(text);
-  return std::clamp(std::chrono::seconds(seconds), 0s, kLongestPause);
-}
-
 Answer interpret(const http::ResponseHead& head, std::string_view body) {
   const int status = head.status;
   std::string problem = fmt::format("the collector answered with status {}", status);
   if (status == 429 || (status >= 502 && status <= 504)) {
-    const std::string wait(find_header(head.headers, "retry-after").value_or(""));
-    return {Answer::Kind::kTryAgain, std::move(problem), 0, parse_retry_after(wait)};
+    return {Answer::Kind::kTryAgain, std::move(problem), 0,
+            std::min(http::retry_after(head.headers), kLongestPause)};
   }
+  if (status == 413) return {Answer::Kind::kTooLarge, std::move(problem)};
   if (status / 100 != 2) return {Answer::Kind::kRefused, std::move(problem)};
   // The login page of a hotel's network also says 200.
   if (contains(lowercase(find_header(head.headers, "content-type").value_or("")), "html")) {

@@ -19,7 +19,7 @@ namespace ecluse::audit {
 using GoOn = std::function<bool()>;
 
 struct Answer {
-  enum class Kind : std::uint8_t { kTaken, kTryAgain, kRefused };
+  enum class Kind : std::uint8_t { kTaken, kTryAgain, kTooLarge, kRefused };
 
   Kind kind = Kind::kTaken;
   std::string problem;        // It quotes nothing from the collector, which may echo a key.

@@ -15,7 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::int64_t kBatch = 500;
 constexpr std::chrono::milliseconds kShortestBackoff = 1s;
 constexpr std::chrono::milliseconds kLongestBackoff = 30s;
 
@@ -64,7 +63,7 @@ Result<bool> Exporter::send_batch(const std::string& workspace, const GoOn& go_o
     return false;
   }
 
-  ECLUSE_ASSIGN(const auto batch, outbox_.oldest(workspace, kBatch));
+  ECLUSE_ASSIGN(const auto batch, outbox_.oldest(workspace, batch_size_));
   if (batch.empty()) return false;
   const Answer answer = client_.post(*settings, batch, go_on);
   if (answer.kind == Answer::Kind::kTaken) {
@@ -73,10 +72,14 @@ Result<bool> Exporter::send_batch(const std::string& workspace, const GoOn& go_o
     if (answer.rejected > 0) {
       tell_("The audit collector rejected part of a batch. Its own log says why.");
     }
-    return std::ssize(batch) == kBatch;
+    return std::ssize(batch) == batch_size_;
+  }
+  if (answer.kind == Answer::Kind::kTooLarge && batch.size() > 1) {
+    batch_size_ = std::ssize(batch) / 2;
+    return true;
   }
   back_off(endpoint);
-  if (answer.kind == Answer::Kind::kRefused) {
+  if (answer.kind != Answer::Kind::kTryAgain) {
     ECLUSE_TRY(outbox_.mark_refused(batch));
     tell_(fmt::format("Audit events are set aside, since {}. `ecluse log --send` sends them again.",
                       answer.problem));

@@ -38,6 +38,7 @@ class Exporter {
   Tell tell_;
   CollectorClient client_;
   std::map<std::string, Backoff> backoffs_;
+  std::int64_t batch_size_ = 500;  // Until a collector finds that too large.
 };
 
 // Sends what waits and what was refused before. A failure has been told, or is the error.

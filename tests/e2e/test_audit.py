@@ -198,6 +198,24 @@ def test_retry_after_holds_for_every_run(machine, collector, as_date):
     assert len(collector.received) == 1
 
 
+def test_a_batch_that_is_too_large_is_cut_until_it_fits(machine, collector):
+    take = collector.answer
+    collector.answer = lambda got: Raw([], 413) if len(got.body) > 4000 else take(got)
+    leak(machine, 20)
+    machine.gateway.stop()
+    assert machine.ecluse("log", "--send").returncode == 0
+    assert masked(collector.taken) == journalled(machine)
+
+
+def test_of_the_standard_variables_only_the_machines_labels_count(machine, collector, elsewhere):
+    machine.env["OTEL_RESOURCE_ATTRIBUTES"] = "team=pay%22ments, site = Lyon,user.name=x,odd"
+    machine.env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": elsewhere.url, "OTEL_SDK_DISABLED": "true"}
+    leak(machine)
+    (record,) = eventually(lambda: collector.taken, "the event")
+    assert (record["team"], record["site"]) == ('pay"ments', "Lyon") and record["user.name"] != "x"
+    assert not elsewhere.received
+
+
 def test_a_refused_batch_is_set_aside_and_a_partial_one_is_done(machine, collector):
     partial = Raw([b'{"partialSuccess":{"rejectedLogRecords":"1"}}'])
     collector.answers.extend([Raw([], status=400), partial])

@@ -171,9 +171,31 @@ def test_cancel_and_go_on(machine, hub, then):
 
 
 def test_a_broken_connection_is_taken_up_again(machine, hub):
-    hub.breaks = 3
+    hub.breaks, hub.range_step = 3, 100
     install(machine)
     assert len(hub.downloads()) == 4
+
+
+def test_a_busy_hub_is_waited_for_and_a_renamed_model_is_followed(machine, hub):
+    hub.renamed["larder/jam"] = JAM
+    hub.refusals = {"hub": [(429, {"RateLimit": '"resolvers";r=0;t=1'})], "files": [(503, {})]}
+    install(machine, name="larder/jam")
+
+
+def test_the_hubs_own_variables_are_followed(machine, hub, secrets):
+    def fails(**variables):
+        machine.env |= variables
+        done = machine.ecluse("models", "install", JAM)
+        for name in variables:
+            del machine.env[name]
+        return done.stderr
+
+    hub.token = secrets.shapeless()
+    assert "HF_HUB_OFFLINE" in fails(HF_HUB_OFFLINE="1") and not hub.seen
+    assert "--yes" in fails(HUGGING_FACE_HUB_TOKEN=hub.token)
+    assert "gated" in fails(HF_TOKEN=hub.token, HF_HUB_DISABLE_IMPLICIT_TOKEN="True")
+    machine.write(machine.home / "hub/token", hub.token)
+    assert "--yes" in fails(HF_HOME="~/hub")
 
 
 @pytest.mark.parametrize(
@@ -183,6 +205,8 @@ def test_a_broken_connection_is_taken_up_again(machine, hub):
         ({"served_weights": FILES[WEIGHTS] + b"more"}, "larger than the"),
         ({"announced_size": 1 << 50}, "larger than the limit"),
         ({"models": {}}, "check the name"),
+        ({"refusals": {"hub": [(429, {"Retry-After": 240})]}}, "again in 240 seconds"),
+        ({"refusals": {"hub": [], "files": [(403, {})]}}, "allow that host"),
         ({"models": {JAM: {**FILES, "tokenizer.json": None}}}, "it has no tokenizer.json"),
         ({"models": {JAM: {**FILES, WEIGHTS: FILES[WEIGHTS][:-9]}}}, WEIGHTS),
         ({"models": {JAM: jam_detector(model_type="gpt2")}}, "gpt2"),
@@ -203,6 +227,19 @@ def test_an_odd_name_reaches_neither_hub_nor_disk(machine, hub, name):
     for command in (("install", "--yes"), ("remove",)):
         assert machine.ecluse("models", *command, name).returncode == 2
     assert not hub.seen and not store(machine).exists()
+
+
+def test_a_kill_in_the_middle_loses_nothing(machine, hub):
+    hub.flowing.clear()
+    process = machine.start("models", "install", JAM, "--yes")
+    half = len(FILES[WEIGHTS]) // 2
+    eventually(lambda: any(f.stat().st_size == half for f in store(machine).rglob(WEIGHTS)), "half")
+    process.kill()
+    process.wait()
+    assert_nothing_landed(machine)
+    hub.flowing.set()
+    install(machine)
+    assert hub.downloads()[-1].range == f"bytes={half}-"
 
 
 def test_free_space_is_checked_first(machine, hub):

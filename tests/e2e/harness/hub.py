@@ -64,6 +64,10 @@ class Hub:
         self.announced_size: int | None = None
         self.served_weights: bytes | None = None  # In the place of the announced ones.
         self.honours_range = True
+        self.renamed: dict[str, str] = {}
+        # What each host answers first.
+        self.refusals: dict[str, list[tuple[int, dict[str, object]]]] = {"hub": [], "files": []}
+        self.range_step = 1  # As a cache may, it starts a range at a multiple of this.
         self.breaks = 0  # How many downloads end half-way.
         self.flowing = threading.Event()  # While it is clear, downloads stall half-way.
         self.flowing.set()
@@ -99,6 +103,10 @@ class Hub:
         _, owner, name, route, _, file = request.path.split("/")
         authorization, wanted = request.headers["Authorization"], request.headers["Range"]
         self.seen.append(Seen(host, request.command, file, authorization, wanted))
+        if self.refusals[host]:
+            return head(*self.refusals[host].pop(0))
+        if now := self.renamed.get(f"{owner}/{name}"):
+            return head(307, {"Location": request.path.replace(f"{owner}/{name}", now)})
         content = self.models.get(f"{owner}/{name}", {}).get(file)
         if f"{owner}/{name}" not in self.models:
             return head(401, {"X-Error-Code": "RepoNotFound"})
@@ -119,7 +127,11 @@ class Hub:
 
         content = self.served_weights if file == WEIGHTS and self.served_weights else content
         start = int(wanted[len("bytes=") : -1]) if wanted and self.honours_range else 0
-        head(206 if start else 200, {"Content-Length": len(content) - start})
+        start -= start % self.range_step
+        part = (
+            {"Content-Range": f"bytes {start}-{len(content) - 1}/{len(content)}"} if start else {}
+        )
+        head(206 if start else 200, {"Content-Length": len(content) - start, **part})
         if request.command == "HEAD":
             return None
         middle = (start + len(content)) // 2
