@@ -35,11 +35,12 @@ struct Field {
   bool is_carried = false;  // It stands in the text of its passage's `carrier`, not in the body.
 };
 
-// How a call's arguments travel.
+// How a call's arguments travel, or a file does.
 enum class InputForm : std::uint8_t {
   kObject,
   kJsonText,  // JSON in a string.
   kFreeText,  // Any text, such as a patch. The guard sees it as {"input": TEXT}.
+  kBase64,    // No call, but an attached text file. Its `input` is that text.
 };
 
 std::string wrap_free_text(json::Value text);
@@ -48,8 +49,6 @@ std::string unwrap_free_text(std::string_view input);
 
 // The name that the guard knows a tool by: "mcp__SERVER__TOOL" in an MCP server's namespace.
 std::string qualified_name(json::Value space, json::Value tool);
-// For a call that came with none: the ledger finds a call again by its id.
-std::string new_call_id();
 
 // Strings that are sent and remembered together, such as one block of a message.
 struct Passage {
@@ -152,7 +151,8 @@ class Dialect {
   [[nodiscard]] virtual int refusal_status() const = 0;
 };
 
-// For a route whose format is not known: every string is a field, and none is opaque.
+// For a route whose format is not known: every string is a field, and none is opaque. A request that
+// offers tools is unreadable, since its reply could not be judged.
 Request label_any_json(json::Value body);
 
 }  // namespace ecluse::dialects

@@ -5,12 +5,37 @@
 #include "base/text.h"
 
 namespace ecluse::dialects {
+namespace {
+
+// The text's size if there is none. It looks a short way at a time, since one of the two kinds may
+// never come.
+std::size_t find_line_end(std::string_view text, std::size_t from) {
+  constexpr std::size_t kStep = 512;
+  for (; from < text.size(); from += kStep) {
+    const std::string_view part = text.substr(from, kStep);
+    const std::size_t feed = part.find('\n');
+    const std::size_t end = std::min(feed, part.substr(0, feed).find('\r'));
+    if (end != std::string_view::npos) return from + end;
+  }
+  return text.size();
+}
+
+}  // namespace
 
 void EventReader::read_line(std::string_view line) {
   if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
-  if (!line.starts_with("data:")) return;
-  if (!data_.empty()) data_ += '\n';
-  data_ += line.substr(line.starts_with("data: ") ? 6 : 5);
+  const std::string_view field = line.substr(0, line.find(':'));
+  std::string_view value = line.substr(std::min(field.size() + 1, line.size()));
+  if (value.starts_with(' ')) value.remove_prefix(1);
+  if (field == "data") {
+    data_.append(data_.empty() ? "" : "\n").append(value);
+  } else if (field == "event") {
+    name_ = value;
+  } else if (field == "id") {
+    id_ = value;
+  } else if (field == "retry") {
+    retry_ = value;
+  }
 }
 
 Result<> EventReader::feed(std::string_view bytes, const Handler& handle) {
@@ -18,9 +43,7 @@ Result<> EventReader::feed(std::string_view bytes, const Handler& handle) {
   const std::string_view text = buffer_;
   std::size_t event_begin = 0;
   for (;;) {
-    const auto ends_line = [](char c) { return c == '\n' || c == '\r'; };
-    searched_ = static_cast<std::size_t>(
-        std::find_if(text.begin() + searched_, text.end(), ends_line) - text.begin());
+    searched_ = find_line_end(text, searched_);
     // A CR at the very end may be half of a CRLF.
     if (searched_ == text.size() || text.substr(searched_) == "\r") break;
     const std::string_view line = Span{line_begin_, searched_}.of(text);
@@ -28,8 +51,9 @@ Result<> EventReader::feed(std::string_view bytes, const Handler& handle) {
     line_begin_ = searched_;
     read_line(line);
     if (line.empty()) {
-      ECLUSE_TRY(handle({Span{event_begin, searched_}.of(text), data_}));
-      data_.clear();
+      ECLUSE_TRY(handle({Span{event_begin, searched_}.of(text), data_, name_, id_, retry_}));
+      for (std::string* field : {&data_, &name_, &retry_}) field->clear();
+      id_.reset();
       event_begin = searched_;
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,9 @@ namespace ecluse::dialects {
 struct Event {
   std::string_view raw;   // As it came, with the blank line that ends it.
   std::string_view data;  // Empty for a comment.
+  std::string_view name;
+  std::optional<std::string_view> id;
+  std::string_view retry;
 };
 
 // Cuts a byte stream into events. Lines may end in LF, CRLF or CR.
@@ -31,7 +35,11 @@ class EventReader {
   std::string buffer_;
   std::size_t line_begin_ = 0;
   std::size_t searched_ = 0;
+  // Of the event at hand.
   std::string data_;
+  std::string name_;
+  std::optional<std::string> id_;
+  std::string retry_;
 };
 
 // `name` may be empty.

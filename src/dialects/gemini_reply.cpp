@@ -88,7 +88,7 @@ class Stream final : public OrderedStream {
 
   Result<std::string> whole(std::string_view body) {
     std::string out;
-    ECLUSE_TRY(on_chunk(body, body, out));
+    ECLUSE_TRY(on_chunk(body, "", out));
     ECLUSE_TRY(release_all(out));
     return out;
   }
@@ -110,74 +110,43 @@ class Stream final : public OrderedStream {
     std::size_t block = 0;  // Of the prose that is open, if any.
     bool is_thought = false;
   };
-  // It leaves once the last of its calls is judged.
-  struct Chunk {
-    std::string text;
-    std::string raw;
-    std::vector<Splice> splices;
-    std::vector<std::pair<ToolCall, Span>> calls;
-  };
 
   Result<> on_event(const Event& event, std::string& out) {
     const std::string_view data = trim(event.data);
-    if (!data.empty() && data != "[DONE]") return on_chunk(event.data, event.raw, out);
+    if (contains(data, "{")) return on_chunk(event.data, event.raw, out);
     // Google ends a failed stream with a bare object, and its SDK for Python would read any other.
     const std::string_view bare = trim(event.raw);
     if (bare.starts_with('{')) return on_chunk(bare, event.raw, out);
     return emit(event.raw, out);
   }
 
-  // What goes in front of the next element of an array.
-  std::string_view separator() { return std::exchange(framed_any_, true) ? ",\r\n" : "["; }
-
-  [[nodiscard]] std::string frame(std::string_view text, std::string_view separator) const {
-    if (framing_ == Framing::kEvents) return write_event("", text);
-    return std::string(framing_ == Framing::kArray ? separator : "").append(text);
+  // `raw` is the event that the chunk came in, if any.
+  Framer framer(std::string_view raw) {
+    if (framing_ == Framing::kEvents) {
+      return [raw = std::string(raw)](const std::string& text, bool is_edited) {
+        return is_edited ? write_event("", text) : raw;
+      };
+    }
+    const std::string_view front = framing_ == Framing::kWhole         ? ""
+                                   : std::exchange(framed_any_, true) ? ",\r\n"
+                                                                       : "[";
+    return [front](std::string text, bool /*is_edited*/) { return std::move(text.insert(0, front)); };
   }
 
   Result<> on_chunk(std::string_view text, std::string_view raw, std::string& out) {
     ECLUSE_ASSIGN(const json::Document document, parse_reply(text));
     const Value root = document.root();
     const Value reply = root["response"].is_object() ? root["response"] : root;
-    if (root["error"]) {
+    const bool has_failed = is_set(root["error"]);
+    if (has_failed) {
       drop_all();
       candidates_.clear();
       framed_any_ = released_any_ || !out.empty();
     }
-    ended_ |= root["error"] || proto_member(proto_member(reply, "promptFeedback"), "blockReason");
+    ended_ |= has_failed || proto_member(proto_member(reply, "promptFeedback"), "blockReason");
     Chunk chunk;
     for (const Value candidate : reply["candidates"].elements()) ECLUSE_TRY(read(candidate, chunk));
-    if (chunk.calls.empty()) {
-      if (chunk.splices.empty() && !raw.empty()) return emit(raw, out);
-      return emit(frame(splice_any_order(text, std::move(chunk.splices)), separator()), out);
-    }
-    chunk.text = text;
-    ECLUSE_TRY(hold(raw.empty() ? text : raw, chunk.raw));
-    return add_calls(std::make_shared<Chunk>(std::move(chunk)), out);
-  }
-
-  Result<> add_calls(const std::shared_ptr<Chunk>& chunk, std::string& out) {
-    const std::string_view front = separator();
-    for (auto& [call, span] : chunk->calls) {
-      const bool is_last = &call == &chunk->calls.back().first;
-      auto write = [this, chunk, front, is_last, place = span](
-                       const ToolCall& asked, const std::optional<ToolCall>& instead,
-                       std::string& into) -> Result<> {
-        if (instead) {
-          // The id that it was given is in the new text.
-          std::erase_if(chunk->splices,
-                        [&](const Splice& each) { return place.contains(each.span); });
-          chunk->splices.push_back({place, write_call(asked, *instead)});
-        }
-        if (!is_last) return {};
-        into += chunk->splices.empty() && framing_ != Framing::kArray
-                    ? chunk->raw
-                    : frame(splice_any_order(chunk->text, chunk->splices), front);
-        return {};
-      };
-      ECLUSE_TRY(add_call(std::move(call), std::move(write), out));
-    }
-    return {};
+    return add_chunk(text, std::move(chunk), write_call, framer(raw), out);
   }
 
   static std::string write_call(const ToolCall& asked, const ToolCall& instead) {
@@ -242,30 +211,24 @@ class Stream final : public OrderedStream {
       if (released != piece) chunk.splices.push_back({text.span(), json::quote(released)});
     }
     for (const Member member : part.members()) {
-      if (is_proto_name(member.key, "functionCall") && member.value.type() != json::Type::kNull) {
+      if (is_proto_name(member.key, "functionCall") && is_set(member.value)) {
         ECLUSE_TRY(read_call(member.value, chunk));
       }
     }
     return {};
   }
 
-  static Result<> read_call(Value call, Chunk& chunk) {
+  Result<> read_call(Value call, Chunk& chunk) {
     if (proto_member(call, "partialArgs") || proto_member(call, "willContinue").raw() == "true") {
       return fail("a tool call comes in pieces");
     }
     if (!call["name"].is_string()) return fail("a tool call has no name");
-    std::string id = call["id"].text();
-    if (id.empty()) {
-      id = new_call_id();
-      const std::size_t inside = call.span().begin + 1;
-      chunk.splices.push_back(call["id"]
-                                  ? Splice{call["id"].span(), json::quote(id)}
-                                  : Splice{{inside, inside}, fmt::format(R"("id":"{}",)", id)});
-    }
-    const bool has_input = call["args"] && call["args"].type() != json::Type::kNull;
-    chunk.calls.emplace_back(ToolCall{std::move(id), call["name"].text(),
-                                      std::string(has_input ? call["args"].raw() : "{}")},
-                             call.span());
+    std::string id = ids_.own(call["id"].text());
+    const bool has_new_id = !call["id"].is(id);
+    chunk.calls.push_back({{std::move(id), call["name"].text(),
+                            arguments_or_none(std::string(call["args"].raw()))},
+                           call.span(),
+                           has_new_id});
     return {};
   }
 
@@ -274,6 +237,7 @@ class Stream final : public OrderedStream {
   ElementReader elements_;
   std::map<std::string, Candidate> candidates_;  // By index.
   std::set<std::string> finished_;
+  CallIds ids_;
   bool ended_ = false;
   bool framed_any_ = false;
   bool released_any_ = false;

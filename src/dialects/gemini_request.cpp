@@ -42,13 +42,6 @@ class GeminiLabeller : Labeller {
   }
 
  private:
-  // The API takes one element in the place of a list.
-  template <typename Visit>
-  static void for_each(Value list, const Visit& visit) {
-    if (!list.is_array()) visit(list);
-    for (const Value element : list.elements()) visit(element);
-  }
-
   void request(Value body) {
     for (const Member member : body.members()) {
       const auto is = [&](std::string_view name) { return is_proto_name(member.key, name); };
@@ -60,7 +53,7 @@ class GeminiLabeller : Labeller {
         content(member.value, true);
       } else if (is("tools")) {
         for_each(member.value, [&](Value each) { tools(each); });
-      } else {
+      } else if (!is("continuationToken") || !is_base64(member.value)) {
         settings_.push_back(member);
       }
     }
@@ -72,15 +65,13 @@ class GeminiLabeller : Labeller {
   }
 
   void tools(Value group) {
-    if (!group.is_object()) passage({.channel = Channel::kToolDefinition}, [&] { plain(group); });
+    if (!group.is_object()) definition(group, {});
     for (const Member member : group.members()) {
       if (!is_proto_name(member.key, "functionDeclarations")) {
         passage({.channel = Channel::kToolDefinition}, [&] { plain(member); });
         continue;
       }
-      for_each(member.value, [&](Value tool) {
-        passage({.channel = Channel::kToolDefinition, .tool = tool["name"]}, [&] { plain(tool); });
-      });
+      for_each(member.value, [&](Value tool) { definition(tool, tool["name"]); });
     }
   }
 
@@ -158,10 +149,9 @@ class GeminiLabeller : Labeller {
   }
 
   void blob(Value blob) {
-    const bool is_binary = is_binary_media(proto_member(blob, "mimeType").contents());
-    for (const Member member : blob.members()) {
-      if (!is_binary || !member.key.is("data") || !member.value.is_string()) plain(member);
-    }
+    const Value data = blob.unique("data");
+    if (data.is_string()) encoded(data, proto_member(blob, "mimeType").contents());
+    all_but(blob, {data});
   }
 
   void result(Value result) {
@@ -185,7 +175,10 @@ class GeminiLabeller : Labeller {
 
 bool is_proto_name(Value key, std::string_view name) {
   if (key.is(name)) return true;
-  if (key.contents().size() <= name.size()) return false;
+  const std::string_view written = key.contents();
+  if (written.size() <= name.size() || written.find_first_of("_\\") == std::string_view::npos) {
+    return false;
+  }
   std::string snake;
   for (const char c : name)
     snake += is_upper(c) ? std::string{'_', to_lower(c)} : std::string(1, c);

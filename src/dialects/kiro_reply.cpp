@@ -4,6 +4,7 @@
 #include <set>
 
 #include "dialects/kiro.h"
+#include "dialects/labeller.h"
 #include "dialects/reply.h"
 
 namespace ecluse::dialects {
@@ -58,10 +59,17 @@ std::string write_message(std::string_view kind, std::string_view type, std::str
                      payload);
 }
 
-std::string prose_event(std::string_view text) {
-  return write_message("event", "assistantResponseEvent",
-                       fmt::format(R"({{"content":{}}})", json::quote(text)));
-}
+struct ProseKind {
+  std::string_view event;
+  std::string_view key;
+
+  [[nodiscard]] std::string write(std::string_view text) const {
+    return write_message("event", event, fmt::format(R"({{"{}":{}}})", key, json::quote(text)));
+  }
+};
+
+constexpr ProseKind kAnswer{"assistantResponseEvent", "content"};
+constexpr ProseKind kReasoning{"reasoningContentEvent", "text"};
 
 struct Frame {
   std::string_view raw;
@@ -137,7 +145,7 @@ class Stream final : public OrderedStream {
   [[nodiscard]] bool holding() const override {
     return OrderedStream::holding() || call_ || block_ != 0;
   }
-  [[nodiscard]] std::string keep_alive() const override { return prose_event(""); }
+  [[nodiscard]] std::string keep_alive() const override { return kAnswer.write(""); }
   [[nodiscard]] std::string error_event(std::string_view message) const override {
     return write_message("exception", "validationError", Kiro().error_body(400, message));
   }
@@ -150,31 +158,51 @@ class Stream final : public OrderedStream {
       drop_all();
       return emit(frame.raw, out);
     }
-    const bool is_call = frame.event_type == "toolUseEvent";
-    if (!is_call && frame.event_type != "assistantResponseEvent" &&
-        frame.event_type != "codeEvent") {
+    if (!is_among(frame.event_type, {"toolUseEvent", kAnswer.event, kReasoning.event, "codeEvent"})) {
       return emit(frame.raw, out);
     }
     ECLUSE_ASSIGN(const json::Document document, parse_reply(frame.payload));
-    return is_call ? on_call(document.root(), out)
-                   : on_prose(frame, document.root()["content"], out);
+    if (frame.event_type == "toolUseEvent") return on_call(document.root(), out);
+    return on_prose(frame, frame.event_type == kReasoning.event ? kReasoning : kAnswer,
+                    document.root(), out);
   }
 
-  Result<> on_prose(const Frame& frame, Value text, std::string& out) {
-    if (!text.is_string()) return emit(frame.raw, out);
+  Result<> on_prose(const Frame& frame, const ProseKind& kind, Value event, std::string& out) {
+    const Value text = event[kind.key];
+    const Value signature = event["signature"];
+    const bool signs = !signature.contents().empty();
+    if (&kind != kind_ || (signs && !text.is_string())) ECLUSE_TRY(close_prose(out));
+    kind_ = &kind;
+    std::vector<Splice> splices;
+    if (text.is_string()) {
+      const std::string piece = text.text();
+      ECLUSE_ASSIGN(const std::string released, next_prose(piece, signs));
+      if (released.empty() && !piece.empty() && !signs) return {};
+      if (released != piece) splices.push_back({text.span(), json::quote(released)});
+    }
+    // The provider refuses a history in which reasoning and its signature disagree.
+    if (signs && std::exchange(thought_, {}) != std::exchange(thought_shown_, {})) {
+      splices.push_back({signature.span(), "null"});
+    }
+    if (splices.empty()) return emit(frame.raw, out);
+    return emit(write_frame(frame.headers, splice_any_order(frame.payload, std::move(splices))), out);
+  }
+
+  Result<std::string> next_prose(std::string_view piece, bool last) {
     if (block_ == 0) block_ = new_block();
-    const std::string piece = text.text();
-    ECLUSE_ASSIGN(const std::string released, prose(block_, piece, false));
-    if (released == piece) return emit(frame.raw, out);
-    if (released.empty()) return {};
-    const Splice replaced{text.span(), json::quote(released)};
-    return emit(write_frame(frame.headers, splice(frame.payload, {&replaced, 1})), out);
+    ECLUSE_ASSIGN(std::string released, prose(block_, piece, last));
+    if (last) block_ = 0;
+    if (kind_ == &kReasoning) {
+      ECLUSE_TRY(hold(piece, thought_));
+      thought_shown_ += released;
+    }
+    return released;
   }
 
   Result<> close_prose(std::string& out) {
     if (block_ == 0) return {};
-    ECLUSE_ASSIGN(const std::string rest, prose(std::exchange(block_, 0), "", true));
-    return rest.empty() ? Result<>() : emit(prose_event(rest), out);
+    ECLUSE_ASSIGN(const std::string rest, next_prose("", true));
+    return rest.empty() ? Result<>() : emit(kind_->write(rest), out);
   }
 
   Result<> on_call(Value event, std::string& out) {
@@ -187,7 +215,9 @@ class Stream final : public OrderedStream {
       call_ = {id, event["name"].text()};
     }
     // Unescaped in one go, since a piece may end inside a character.
-    ECLUSE_TRY(hold(event["input"].contents(), call_->input));
+    const Value input = event["input"];
+    ECLUSE_TRY(input.is_object() ? hold(json::escape(input.raw()), call_->input)
+                                 : hold(input.contents(), call_->input));
     return event["stop"].raw() == "true" ? close_call(out) : Result<>();
   }
 
@@ -196,7 +226,7 @@ class Stream final : public OrderedStream {
   Result<> close_call(std::string& out) {
     if (!call_) return {};
     ToolCall call = *std::exchange(call_, std::nullopt);
-    call.input = call.input.empty() ? "{}" : json::unescape(call.input);
+    call.input = arguments_or_none(json::unescape(call.input));
     const auto write = [](const ToolCall& asked, const std::optional<ToolCall>& instead,
                           std::string& into) -> Result<> {
       ToolCall given = instead.value_or(asked);
@@ -216,6 +246,8 @@ class Stream final : public OrderedStream {
 
   std::string buffer_;
   std::size_t block_ = 0;  // Of the prose that is open, if any.
+  const ProseKind* kind_ = &kAnswer;
+  std::string thought_, thought_shown_;  // Since the last signature.
   std::optional<ToolCall> call_;
   std::set<std::string> ids_;
 };

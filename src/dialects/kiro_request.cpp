@@ -3,6 +3,7 @@
 
 #include "dialects/kiro.h"
 #include "dialects/labeller.h"
+#include "dialects/reply.h"
 
 namespace ecluse::dialects {
 namespace {
@@ -78,27 +79,28 @@ class KiroLabeller : Labeller {
         for (const Value each : member.value.elements()) result(each);
       } else if (is_list("tools")) {
         for (const Value each : member.value.elements()) {
-          passage({.channel = Channel::kToolDefinition, .tool = each["toolSpecification"]["name"]},
-                  [&] { plain(each); });
+          definition(each, each["toolSpecification"]["name"]);
         }
-      } else if (is_list("images")) {
-        for (const Value each : member.value.elements()) all_but(each, {each["source"]["bytes"]});
+      } else if (is_list("images") || is_list("documents")) {
+        for (const Value each : member.value.elements()) file(each, is_list("images"));
       } else if (member.key.is("reasoningContent") && channel == Channel::kReply) {
         const Value thought = member.value["reasoningText"];
         const bool is_signed = !thought["signature"].contents().empty();
-        all_but(member.value, {member.value["redactedContent"], thought["signature"],
-                               is_signed ? thought["text"] : Value()});
+        passage({}, [&] {
+          all_but(member.value, {member.value["redactedContent"], thought["signature"],
+                                 is_signed ? thought["text"] : Value()});
+        });
       } else {
         others_.push_back(member);
       }
     }
   }
 
-  void all_but(Value value, std::initializer_list<Value> opaque) {
+  void file(Value file, bool is_image) {
+    const Value bytes = file["source"]["bytes"];
     passage({}, [&] {
-      json::for_each_string(value, [&](Value string, Value name) {
-        if (std::ranges::count(opaque, string) == 0) plain(string, name);
-      });
+      if (bytes.is_string()) encoded(bytes, is_image ? "image" : "");
+      all_but(file, {bytes});
     });
   }
 
@@ -144,10 +146,7 @@ std::vector<Splice> Kiro::replace_call(const Passage& passage, const ToolCall& c
 }
 
 std::vector<Splice> Kiro::mark_result(const Passage& result, bool failed) const {
-  const std::string status = json::quote(failed ? "error" : "success");
-  if (const Value given = result.block["status"]) return {{given.span(), status}};
-  const std::size_t closing_brace = result.block.span().end - 1;
-  return {{{closing_brace, closing_brace}, R"(,"status":)" + status}};
+  return {set_member(result.block, "status", failed ? R"("error")" : R"("success")")};
 }
 
 }  // namespace ecluse::dialects

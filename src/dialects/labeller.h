@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <initializer_list>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -7,6 +9,10 @@
 #include "dialects/dialect.h"
 
 namespace ecluse::dialects {
+
+inline bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, word) != words.end();
+}
 
 // What the dialects' labellers share: they walk a request, and this gathers its passages.
 class Labeller {
@@ -20,19 +26,29 @@ class Labeller {
   template <typename Fill>
   void passage(Passage labelled, const Fill& fill) {
     labelled.fields.begin = request_.fields.size();
+    in_call_ = labelled.channel == Channel::kToolCall;
     fill();
-    labelled.fields.end = request_.fields.size();
-    if (labelled.fields.size() == 0 && !labelled.call_id) return;
-    labelled.opens_reply = std::exchange(reply_opening_, false);
-    request_.passages.push_back(labelled);
+    close(labelled);
+  }
+  void definition(json::Value tool, json::Value name, bool in_history = false);
+
+  // Some APIs take one element in the place of a list.
+  template <typename Visit>
+  static void for_each(json::Value list, const Visit& visit) {
+    if (!list.is_array()) visit(list);
+    for (const json::Value element : list.elements()) visit(element);
   }
 
   // Adds every string under the value, but for fixed words.
   void plain(json::Value value, json::Value name = {});
   void plain(json::Member member);
   void plain(std::span<const json::Member> members);
+  void all_but(json::Value value, std::initializer_list<json::Value> left_out, json::Value name = {});
   // The same for a value of any shape that the model reads as text, such as a tool's output.
   void texts(json::Value value, json::Value name = {});
+
+  // For a file in base64. Media is left alone, and text becomes a passage after the one at hand.
+  void encoded(json::Value data, std::string_view media_type);
 
   // Sets the `input` and the `carrier` of a call whose arguments come in a string.
   void carry(Passage& call, json::Value string, InputForm form);
@@ -43,10 +59,13 @@ class Labeller {
   bool reply_opening_ = false;  // The next passage is the first of a message from the model.
 
  private:
-  IsFixedWord is_fixed_word_;
-};
+  void close(Passage labelled);
+  // Missing if the text is no JSON.
+  json::Value keep(std::string text);
 
-// Whether data of this media type is left alone: it is no text, so no secret can be found in it.
-bool is_binary_media(std::string_view media_type);
+  IsFixedWord is_fixed_word_;
+  bool in_call_ = false;
+  std::vector<std::pair<json::Value, json::Value>> attached_;  // Each string, and its text.
+};
 
 }  // namespace ecluse::dialects

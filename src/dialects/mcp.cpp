@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dialects/labeller.h"
+#include "dialects/attachment.h"
 
 namespace ecluse::dialects::mcp {
 namespace {
@@ -27,7 +27,9 @@ class Walk {
   std::vector<Text> run(const Message& message) {
     const bool is_request = message.kind() == Message::Kind::kRequest;
     for (const json::Member member : message.root().members()) {
-      if (is_one_of(member.key, {"jsonrpc", "id"})) continue;
+      if (member.key.is("jsonrpc") ? member.value.is("2.0")
+                                   : member.key.is("id") && is_id(member.value))
+        continue;
       if (is_one_of(member.key, {"params", "result"}) && member.value.is_object()) {
         for (const json::Member part : member.value.members()) add_part(part, is_request);
       } else {
@@ -69,15 +71,21 @@ class Walk {
     if (!value.is_object()) return;
     // Arguments are the tool's own, whatever they look like.
     const bool is_protocol = like.role != Role::kArgument || method_ == "sampling/createMessage";
-    const bool is_media = is_protocol && is_binary_media(value["mimeType"].text());
     const json::Value uri = is_protocol ? value["uri"] : json::Value();
     const bool samples = is_protocol && value["method"].is("sampling/createMessage");
     for (const json::Member member : value.members()) {
-      const bool is_data = is_one_of(member.key, {"data", "blob"}) && member.value.is_string();
-      if (is_media && is_data && !uri && !contains(member.value.contents(), " ")) continue;
+      if (is_protocol && like.name.is("_meta") && member.key.is("progressToken") &&
+          member.value.is_string()) {
+        continue;
+      }
+      const bool is_file =
+          is_protocol && member.value.is_string() &&
+          (uri ? member.key.is("blob") : member.key.is("data") && value["mimeType"]);
+      const bool is_media = is_file && is_binary_media(member.value, value["mimeType"].text());
+      if (is_media && !uri) continue;
       Text inner{.role = samples ? Role::kPrompt : like.role, .tool = like.tool};
       if (uri && is_one_of(member.key, {"text", "blob"})) inner.uri = uri;
-      if (uri && is_data && member.key.is("blob"))
+      if (is_file && like.role != Role::kArgument)
         inner.role = is_media ? Role::kMedia : Role::kBlob;
       add(member, inner);
     }

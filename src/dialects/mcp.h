@@ -74,7 +74,7 @@ struct Text {
     kProse,
     kArgument,  // It says what a request is to do, so changing it would do something else.
     kPrompt,    // Written to be obeyed by a model.
-    kBlob,      // A resource in base64.
+    kBlob,      // A file in base64.
     kMedia,     // The same, of a type that holds no text.
   };
   json::Value string;

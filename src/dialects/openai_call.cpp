@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "dialects/reply.h"
+
 namespace ecluse::dialects {
 namespace {
 
@@ -70,6 +72,13 @@ OpenAiCall OpenAiCall::of_named(Value named) {
   return call;
 }
 
+bool is_agents_call(Value item) {
+  const Value type = item["type"];
+  return type.contents().ends_with("_call") && item["call_id"].is_string() &&
+         !item["execution"].is("server") && !type.is("multi_agent_call") &&
+         !item["environment"]["type"].contents().starts_with("container");
+}
+
 std::optional<OpenAiCall> OpenAiCall::of_item(Value item) {
   const Value type = item["type"];
   if (type.is("function_call")) return of_named(item);
@@ -81,7 +90,10 @@ std::optional<OpenAiCall> OpenAiCall::of_item(Value item) {
     return OpenAiCall{.arguments = operation, .built_in = kPatch, .action = operation};
   }
   const bool is_local = type.is("local_shell_call");
-  if (!is_local && !type.is("shell_call")) return std::nullopt;
+  if (!is_local && !type.is("shell_call")) {
+    if (is_agents_call(item) && item["name"].is_string()) return of_named(item);
+    return std::nullopt;
+  }
   // The provider runs these in a container of its own.
   if (item["environment"]["type"].contents().starts_with("container")) return std::nullopt;
   const Value action = item["action"];
@@ -109,9 +121,8 @@ Result<ToolCall> OpenAiCall::read(std::string id) const {
   } else if (form == InputForm::kFreeText) {
     call.input = wrap_free_text(arguments);
   } else {
-    call.input = form == InputForm::kJsonText ? arguments.text() : std::string(arguments.raw());
-    // Some providers write nothing for a tool that takes no arguments.
-    if (trim(call.input).empty() || call.input == "null") call.input = "{}";
+    call.input = arguments_or_none(form == InputForm::kJsonText ? arguments.text()
+                                                                : std::string(arguments.raw()));
   }
   return call;
 }
@@ -125,8 +136,8 @@ std::vector<Splice> OpenAiCall::write(const ToolCall& call) const {
   const std::string prefix = qualified_name(space, {});
   const std::string tool =
       json::quote(call.tool.substr(call.tool.starts_with(prefix) ? prefix.size() : 0));
-  const std::string input =
-      arguments.is_object() ? call.input : json::quote(arguments_text(call, form));
+  const std::string input = arguments.is_object() ? arguments_or_none(call.input)
+                                                  : json::quote(arguments_text(call, form));
   if (arguments) return {{name.span(), tool}, {arguments.span(), input}};
   const std::string_view key = form == InputForm::kFreeText ? "input" : "arguments";
   return {{name.span(), fmt::format(R"({},"{}":{})", tool, key, input)}};

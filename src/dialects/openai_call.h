@@ -9,6 +9,9 @@
 
 namespace ecluse::dialects {
 
+// Whether an item of the Responses API waits for the agent's result, whatever its kind.
+bool is_agents_call(json::Value item);
+
 // Where the parts of a call stand, in a request or in a reply.
 struct OpenAiCall {
   // An item of the Responses API, if it is a call that the agent is to run.

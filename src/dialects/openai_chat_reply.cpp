@@ -35,8 +35,6 @@ std::vector<Piece> prose_of(Value choice, Value message) {
   return pieces;
 }
 
-bool is_set(Value value) { return value && value.type() != json::Type::kNull; }
-
 // A call that is arriving in parts. Providers cut calls in many ways, and clients join the parts in
 // as many, so the agent always gets a call whole, in one chunk.
 struct OpenCall {
@@ -45,10 +43,16 @@ struct OpenCall {
   std::string name;
   std::string escaped_input;  // Unescaped in one go, since a part may end inside a character.
   std::map<std::string, std::string> extras;  // Other members, such as a signature.
+  std::size_t input_parts = 0;
+
+  // Each part is checked once at most, since a second one ends that.
+  [[nodiscard]] bool came_whole() const {
+    return input_parts == 1 && json::Document::parse(json::unescape(escaped_input));
+  }
 
   [[nodiscard]] ToolCall whole() const {
     if (kind == Kind::kCustom) return {id, name, fmt::format(R"({{"input":"{}"}})", escaped_input)};
-    return {id, name, escaped_input.empty() ? "{}" : json::unescape(escaped_input)};
+    return {id, name, arguments_or_none(json::unescape(escaped_input))};
   }
 
   [[nodiscard]] std::string delta(std::size_t number, const ToolCall& call) const {
@@ -165,7 +169,7 @@ class Stream final : public SseStream {
       splices.push_back({value.span(), "null"});
       if (key.is("function_call")) ECLUSE_TRY(take_part({}, value, OpenCall::Kind::kLegacy, state));
       for (const Value entry : value.elements()) {
-        const bool is_custom = entry["custom"].is_object();
+        const bool is_custom = !entry["custom"].members().empty();
         ECLUSE_TRY(take_part(entry, entry[is_custom ? "custom" : "function"],
                              is_custom ? OpenCall::Kind::kCustom : OpenCall::Kind::kFunction,
                              state));
@@ -177,18 +181,30 @@ class Stream final : public SseStream {
   Result<> take_part(Value entry, Value named, OpenCall::Kind kind, Choice& state) {
     const std::string id = entry["id"].text();
     const std::string name = named["name"].text();
-    const auto [latest, is_new] = state.latest.try_emplace(std::string(entry["index"].raw()));
-    // Some providers give all calls one index, or none. A new id and a name then start a call.
-    if (is_new || (!id.empty() && !name.empty() && id != state.calls[latest->second].id)) {
+    const Value input = named[kind == OpenCall::Kind::kCustom ? "input" : "arguments"];
+    const std::string escaped =
+        input.is_object() ? json::escape(input.raw()) : std::string(input.contents());
+    auto [latest, is_new] = state.latest.try_emplace(std::string(entry["index"].raw()));
+    // Some providers give all calls one index or none, and some one id or none as well.
+    if (!is_new && !name.empty()) {
+      const OpenCall& open = state.calls[latest->second];
+      const bool is_named_anew = !id.empty() && id != open.id;
+      is_new = is_named_anew || (escaped.starts_with('{') && open.came_whole());
+      // And some say a call once more as it ends.
+      if (is_new && !id.empty() && id == open.id && name == open.name &&
+          escaped == open.escaped_input) {
+        return {};
+      }
+    }
+    if (is_new) {
       latest->second = state.calls.size();
       state.calls.push_back({.kind = kind, .id = id});
     }
     OpenCall& call = state.calls[latest->second];
     if (call.id.empty()) call.id = id;
     if (name != call.name) ECLUSE_TRY(hold(name, call.name));
-    const Value input = named[kind == OpenCall::Kind::kCustom ? "input" : "arguments"];
-    ECLUSE_TRY(input.is_object() ? hold(json::escape(input.raw()), call.escaped_input)
-                                 : hold(input.contents(), call.escaped_input));
+    call.input_parts += escaped.empty() ? 0 : 1;
+    ECLUSE_TRY(hold(escaped, call.escaped_input));
     for (const auto [key, value] : entry.members()) {
       if (key.is("index") || key.is("id") || key.is("type") || key.is("function") ||
           key.is("custom") || !is_set(value)) {
@@ -219,8 +235,9 @@ class Stream final : public SseStream {
     state.latest.clear();
     for (OpenCall& open : std::exchange(state.calls, {})) {
       if (open.name.empty()) return fail("a tool call has no name");
-      if (open.id.empty() && open.kind != OpenCall::Kind::kLegacy) open.id = new_call_id();
+      if (open.kind != OpenCall::Kind::kLegacy) open.id = ids_.own(std::move(open.id));
       ToolCall call = open.whole();
+      open.escaped_input = std::string();
       auto write = [this, open = std::move(open), index = state.index,
                     number = state.calls_closed++](const ToolCall& written,
                                                    const std::optional<ToolCall>& instead,
@@ -250,19 +267,16 @@ class Stream final : public SseStream {
   }
 
   std::map<std::string, Choice> choices_;
+  CallIds ids_;
   std::string envelope_;  // How a chunk of this reply starts.
 };
 
-Result<> add_call(WholeReply& reply, Value entry, Value named) {
+// The legacy API's call has no `entry`, and no id.
+Result<> add_call(WholeReply& reply, CallIds& ids, Value entry, Value named) {
   const OpenAiCall parts = OpenAiCall::of_named(named);
-  std::string id = entry["id"].text();
-  if (id.empty() && entry.is_object()) {
-    id = new_call_id();
-    const std::size_t closing_brace = entry.span().end - 1;
-    reply.add_splice(entry["id"]
-                         ? Splice{entry["id"].span(), json::quote(id)}
-                         : Splice{{closing_brace, closing_brace}, R"(,"id":)" + json::quote(id)});
-  }
+  std::string id = entry.is_object() ? ids.own(entry["id"].text()) : "";
+  if (!id.empty() && !entry["id"].is(id))
+    reply.add_splice(set_member(entry, "id", json::quote(id)));
   ECLUSE_ASSIGN(ToolCall call, parts.read(std::move(id)));
   reply.add_call(std::move(call), std::bind_front(&OpenAiCall::write, parts));
   return {};
@@ -277,15 +291,17 @@ std::unique_ptr<ReplyStream> OpenAiChat::stream(ReplyJudge& judge) const {
 Result<std::string> OpenAiChat::rewrite_reply(std::string_view body, ReplyJudge& judge) const {
   ECLUSE_ASSIGN(const json::Document document, parse_reply(body));
   WholeReply reply(judge);
+  CallIds ids;
   for (const Value choice : document.root()["choices"].elements()) {
     const Value message = choice["message"];
     for (const Piece& piece : prose_of(choice, message)) ECLUSE_TRY(reply.add_prose(piece.text));
     for (const Value entry : message["tool_calls"].elements()) {
-      ECLUSE_TRY(
-          add_call(reply, entry, entry[entry["custom"].is_object() ? "custom" : "function"]));
+      const bool is_custom = is_set(entry["custom"]["name"]);
+      if (is_custom && is_set(entry["function"]["name"])) return fail("a tool call has two names");
+      ECLUSE_TRY(add_call(reply, ids, entry, entry[is_custom ? "custom" : "function"]));
     }
     if (message["function_call"].is_object())
-      ECLUSE_TRY(add_call(reply, {}, message["function_call"]));
+      ECLUSE_TRY(add_call(reply, ids, {}, message["function_call"]));
   }
   ECLUSE_ASSIGN(const std::vector<Splice> splices, reply.finish());
   return splice(body, splices);

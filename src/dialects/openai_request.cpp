@@ -1,5 +1,4 @@
-#include <algorithm>
-#include <initializer_list>
+#include <deque>
 
 #include "dialects/labeller.h"
 #include "dialects/openai.h"
@@ -13,30 +12,19 @@ using json::Value;
 
 constexpr std::string_view kNotes = "internal_chat_message_metadata_passthrough";
 
-bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
-
 bool is_fixed_word(std::string_view word) {
-  if (word.size() == 4) return is_among(word, {"type", "role", "text", "name", "user", "tool"});
+  if (word.size() == 4) return is_among(word, {"type", "role", "text", "name", "user", "tool", "mode"});
   if (word.size() <= 8) {
     return is_among(
         word, {"id", "content", "call_id", "function", "message", "output", "status", "input",
-               "custom", "system", "refusal", "logprobs", "summary", "index", "ttl", "1h", "5m"});
+               "custom", "system", "refusal", "logprobs", "summary", "index", "ttl", "1h", "5m", "30m", "12h", "explicit"});
   }
   return word.size() <= 23 &&
          is_among(word, {"assistant", "arguments", "completed", "tool_calls", "tool_call_id",
                          "input_text", "output_text", "annotations", "function_call",
                          "function_call_output", "custom_tool_call", "custom_tool_call_output",
                          "developer", "namespace", "reasoning", "summary_text", "cache_control",
-                         "copilot_cache_control", "ephemeral"});
-}
-
-bool is_binary_data_url(Value url) {
-  const std::string_view text = url.contents();
-  const std::size_t end = text.substr(0, 200).find(";base64,");
-  return text.starts_with("data:") && end != std::string_view::npos &&
-         is_binary_media(text.substr(5, text.find(';') - 5));
+                         "copilot_cache_control", "ephemeral", "prompt_cache_breakpoint"});
 }
 
 // Text that was turned into a model's tokens.
@@ -84,7 +72,7 @@ class OpenAiLabeller : Labeller {
         if (member.key.is("prompt_cache_key") || member.key.is("client_metadata")) {
           nameless(member.value);
         } else {
-          plain(member);
+          part_member(member);
         }
       }
     });
@@ -102,12 +90,9 @@ class OpenAiLabeller : Labeller {
   }
 
   void tools(Value tools, bool in_history) {
-    Passage kind{.channel = Channel::kToolDefinition, .in_history = in_history};
-    if (!tools.is_array()) passage(kind, [&] { plain(tools); });
-    for (const Value tool : tools.elements()) {
-      kind.tool = (tool["name"] ? tool : named_part(tool))["name"];
-      passage(kind, [&] { plain(tool); });
-    }
+    for_each(tools, [&](Value tool) {
+      definition(tool, (tool["name"] ? tool : named_part(tool))["name"], in_history);
+    });
   }
 
   static Value named_part(Value tool) {
@@ -121,8 +106,7 @@ class OpenAiLabeller : Labeller {
           "its input is token numbers, in which no secret can be found. Send text (in LangChain, "
           "set check_embedding_ctx_length=False)";
     }
-    if (!input.is_array()) item(input);
-    for (const Value each : input.elements()) item(each);
+    for_each(input, [&](Value each) { item(each); });
   }
 
   // A message of Chat Completions, or an item of Responses.
@@ -133,6 +117,7 @@ class OpenAiLabeller : Labeller {
     const bool from_model = role.is("assistant") || type.is("reasoning") ||
                             type.is("item_reference") || type.contents().ends_with("_call");
     reply_opening_ = from_model && (reply_opening_ || !after_model_);
+    if (from_model && !after_model_) unanswered_.clear();
     after_model_ = from_model;
     // The leading ones are the system prompt, which may change while the conversation stays.
     begun_ |= !is_system;
@@ -151,7 +136,7 @@ class OpenAiLabeller : Labeller {
     }
     if (role.is("tool") || role.is("function") || type.contents().ends_with("_call_output")) {
       kind.channel = Channel::kToolResult;
-      kind.call_id = role ? item["tool_call_id"] : item["call_id"];
+      kind.call_id = answered_id(item);
     }
     std::vector<Member> apart;
     passage(kind, [&] {
@@ -164,6 +149,8 @@ class OpenAiLabeller : Labeller {
           apart.push_back(member);
         } else if (from_model && (key.is("reasoning_details") || key.is("thinking_blocks"))) {
           thoughts(member.value);
+        } else if (type.is("image_generation_call") && key.is("result")) {
+          encoded(member.value, "image");
         } else if (!is_opaque(member, type, from_model)) {
           part_member(member);
         }
@@ -187,14 +174,23 @@ class OpenAiLabeller : Labeller {
     if (!member.value.is_string()) return false;
     if (key.is("id")) return type && !type.is("item_reference");
     if (key.is("encrypted_content")) return from_model || contains(type.contents(), "compaction");
-    return (from_model && key.is("reasoning_opaque")) ||
-           (type.is("image_generation_call") && key.is("result"));
+    return from_model && key.is("reasoning_opaque");
+  }
+
+  Value answered_id(Value result) {
+    if (!result["role"]) return result[result["call_id"] ? "call_id" : "id"];
+    if (result["tool_call_id"] || unanswered_.empty()) return result["tool_call_id"];
+    // Ollama's results have no id, and come in the order of the calls.
+    const Value id = unanswered_.front();
+    unanswered_.pop_front();
+    return id;
   }
 
   void chat_call(Value entry, Value named) {
     if (!named["name"].is_string()) {
       return passage({.channel = Channel::kReply, .in_history = true}, [&] { plain(entry); });
     }
+    unanswered_.push_back(entry["id"]);
     call(OpenAiCall::of_named(named), entry["id"], entry, named);
   }
 
@@ -275,19 +271,20 @@ class OpenAiLabeller : Labeller {
 
   void part_member(Member member) {
     const std::string_view key = member.key.contents();
-    if (!is_among(key, {"image_url", "file", "file_data", "input_audio", "video_url"})) {
+    if (!is_among(key, {"image_url", "images", "file", "file_data", "input_audio", "audio_url",
+                        "video_url"})) {
       return plain(member);
     }
-    const auto add_unless_binary = [&](Value string, Value name) {
-      const bool is_binary = is_binary_data_url(string) ||
-                             (key == "input_audio" && name.is("data")) ||
-                             (name.is("file_data") && string.contents().starts_with("JVBERi"));
-      if (!is_binary) plain(string, name);
+    const auto add = [&](Value string, Value name) {
+      if (string.contents().starts_with("data:") || name.is("file_data")) return encoded(string, "");
+      if (name.is("images")) return encoded(string, "image");
+      key == "input_audio" && name.is("data") ? encoded(string, "audio") : plain(string, name);
     };
-    json::for_each_string(member.value, add_unless_binary, member.key);
+    json::for_each_string(member.value, add, member.key);
   }
 
   std::vector<std::pair<Value, Value>> notes_;  // Each with its item's call id.
+  std::deque<Value> unanswered_;  // The ids of the last message's calls.
   bool begun_ = false;
   bool after_model_ = false;
 };

@@ -2,7 +2,6 @@
 #include <array>
 #include <map>
 #include <set>
-#include <tuple>
 
 #include "dialects/openai.h"
 #include "dialects/openai_call.h"
@@ -33,9 +32,21 @@ std::vector<Value> texts_of(Value item) {
   return texts;
 }
 
-Result<> add_items(WholeReply& reply, Value response) {
+// A call with no name, such as a computer action, cannot be turned into a harmless one. So the whole
+// reply passes only if the call may run as it is.
+Result<> check_nameless_call(Value item, ReplyJudge& judge) {
+  if (!is_agents_call(item) || OpenAiCall::of_item(item)) return {};
+  const ToolCall call{item["call_id"].text(), item["type"].text(), std::string(item.raw())};
+  ECLUSE_ASSIGN(const std::optional<ToolCall> instead, judge.judge(call));
+  if (!instead) return {};
+  return fail("its {} may not run as it is, and cannot be rewritten: {}", call.tool,
+              instead->tool == call.tool ? "it holds a marker" : instead->input);
+}
+
+Result<> add_items(WholeReply& reply, Value response, ReplyJudge& judge) {
   for (const Value item : response["output"].elements()) {
     for (const Value text : texts_of(item)) ECLUSE_TRY(reply.add_prose(text));
+    ECLUSE_TRY(check_nameless_call(item, judge));
     const auto parts = OpenAiCall::of_item(item);
     if (!parts) continue;
     ECLUSE_ASSIGN(ToolCall call, parts->read(item["call_id"].text()));
@@ -43,53 +54,6 @@ Result<> add_items(WholeReply& reply, Value response) {
   }
   return {};
 }
-
-// Gives each copy of a text or a call the verdict on the first.
-class SameEachTime final : public ReplyJudge {
- public:
-  explicit SameEachTime(ReplyJudge& judge) : judge_(judge) {}
-
-  Result<> prose(std::size_t block, std::string_view piece, bool last, std::string& out) override {
-    const bool is_whole = last && !open_.contains(block);
-    if (const auto known = is_whole ? texts_.find(piece) : texts_.end(); known != texts_.end()) {
-      out += known->second;
-      return {};
-    }
-    if ((kept_bytes_ += piece.size()) > kLargestReply) {
-      return fail("its text is larger than the limit of {} bytes", kLargestReply);
-    }
-    auto& [written, released] = open_[block];
-    const std::size_t before = released.size();
-    written += piece;
-    ECLUSE_TRY(judge_.prose(block, piece, last, released));
-    out.append(released, before);
-    if (last) texts_.insert(std::move(open_.extract(block).mapped()));
-    return {};
-  }
-
-  bool depends_on_others(const ToolCall& call) override {
-    return told_.insert(key_of(call)).second && judge_.depends_on_others(call);
-  }
-
-  Result<std::optional<ToolCall>> judge(const ToolCall& call) override {
-    if (const auto known = verdicts_.find(key_of(call)); known != verdicts_.end()) {
-      return known->second;
-    }
-    ECLUSE_ASSIGN(std::optional<ToolCall> instead, judge_.judge(call));
-    return verdicts_[key_of(call)] = std::move(instead);
-  }
-
- private:
-  using Key = std::tuple<std::string, std::string, std::string>;
-  static Key key_of(const ToolCall& call) { return {call.id, call.tool, call.input}; }
-
-  ReplyJudge& judge_;
-  std::map<std::size_t, std::pair<std::string, std::string>> open_;
-  std::map<std::string, std::string, std::less<>> texts_;
-  std::set<Key> told_;
-  std::map<Key, std::optional<ToolCall>> verdicts_;
-  std::size_t kept_bytes_ = 0;
-};
 
 std::string response_event(std::string_view kind, std::string_view members) {
   const std::string type = fmt::format("response.{}", kind);
@@ -107,7 +71,8 @@ std::string copy_members(Value data, std::initializer_list<std::string_view> key
 
 // A call whose events are held.
 struct OpenCall {
-  std::string events;
+  CallEvents events;
+  bool has_begun = false;
   std::string first_place;    // The members that number and place the first of them.
   std::string escaped_input;  // All that its deltas add up to.
   // What its events say that it is, and that its arguments are. One of each, if they agree.
@@ -129,12 +94,12 @@ Result<> write_call(const OpenCall& open, const ToolCall& written,
   ECLUSE_ASSIGN(const json::Document document, parse_reply(open.item));
   const OpenAiCall parts = OpenAiCall::of_item(document.root()).value_or(OpenAiCall());
   const bool has_deltas = parts.built_in.empty();
-  const std::string input = parts.arguments.text();
-  const bool events_agree = has_deltas && open.identities.size() == 1 && open.names.size() == 1 &&
+  const std::string input = open.events.are_kept() ? parts.arguments.text() : "";
+  const bool events_agree = has_deltas && open.events.are_kept() && open.identities.size() == 1 && open.names.size() == 1 &&
                             json::unescape(open.escaped_input) == input &&
                             open.inputs.size() == open.inputs.count(input);
   if (!instead && events_agree) {
-    out += open.events;
+    out += open.events.bytes();
     return {};
   }
   const ToolCall& call = instead ? *instead : written;
@@ -159,15 +124,10 @@ Result<> write_call(const OpenCall& open, const ToolCall& written,
   return {};
 }
 
-// A base, so that it is there before the stream that refers to it.
-struct JudgeHolder {
-  SameEachTime same_each_time;
-};
-
-class Stream final : JudgeHolder, public SseStream {
+class Stream final : JudgesCopiesAlike, public SseStream {
  public:
   explicit Stream(ReplyJudge& judge)
-      : JudgeHolder{SameEachTime(judge)}, SseStream(same_each_time) {}
+      : JudgesCopiesAlike{SameEachTime(judge)}, SseStream(same_each_time) {}
 
   [[nodiscard]] bool holding() const override {
     return !calls_.empty() || !texts_.empty() || SseStream::holding();
@@ -218,6 +178,7 @@ class Stream final : JudgeHolder, public SseStream {
     const bool is_prose = std::ranges::count(kProseEvents, kind) > 0;
     if (is_prose && name.ends_with(".delta")) return on_delta(event, data, key, kind, out);
     if (name.ends_with(".done")) ECLUSE_TRY(close_text(key, out));
+    ECLUSE_TRY(check_nameless_call(item, judge_));
     WholeReply copies(judge_);
     for (const Value text : texts_of(item)) ECLUSE_TRY(copies.add_prose(text));
     ECLUSE_TRY(copies.add_prose(text_of(is_prose ? data : data["part"])));
@@ -236,7 +197,8 @@ class Stream final : JudgeHolder, public SseStream {
     if (identity_.empty())
       identity_ = copy_members(response, {"id", "object", "created_at", "model"});
     WholeReply copies(judge_);
-    if (type == "response.completed" || type == "response.incomplete") {
+    // The last is OpenRouter's.
+    if (type == "response.completed" || type == "response.incomplete" || type == "response.done") {
       while (!texts_.empty()) ECLUSE_TRY(close_text(std::string(texts_.begin()->first), out));
       std::size_t index = 0;
       for (const Value item : response["output"].elements()) {
@@ -246,10 +208,10 @@ class Stream final : JudgeHolder, public SseStream {
       calls_.clear();
       ended_ = true;
       // The response may hold calls that no event told of, and the waiting ones depend on those.
-      ECLUSE_TRY(add_items(copies, response));
+      ECLUSE_TRY(add_items(copies, response, judge_));
       ECLUSE_TRY(release_all(out));
     } else {
-      if (type == "response.failed") give_up();
+      if (type == "response.failed" || type == "response.cancelled") give_up();
       // Its calls are not whole, or not meant to run.
       const Value output = response["output"];
       if (!output.elements().empty()) copies.add_splice({output.span(), "[]"});
@@ -298,15 +260,19 @@ class Stream final : JudgeHolder, public SseStream {
                    std::string& out) {
     if (ended_) return fail("a tool call follows the end of the response");
     OpenCall& open = calls_[key];
+    if (name.ends_with(".delta") && !open.events.are_kept()) return {};
     open.place = copy_members(data, {"sequence_number", "output_index"});
-    if (open.events.empty()) open.first_place = open.place;
+    if (!std::exchange(open.has_begun, true)) open.first_place = open.place;
     const Value item = data["item"];
     if (name == "output_item.done") return close_call(key, item, event.raw, out);
     if (item) open.note_item(item);
     if (data["name"]) open.names.insert(data["name"].text());
+    open.events.add(event.raw);
+    // Then the call is written anew, from the item that it ends with.
+    if (!open.events.are_kept()) return {};
     if (const Value whole = OpenAiCall::of_named(data).arguments) open.inputs.insert(whole.text());
     open.escaped_input += (item ? OpenAiCall::of_named(item).arguments : data["delta"]).contents();
-    return hold(event.raw, open.events);
+    return count_held(event.raw.size());
   }
 
   // With no `last_event`, the provider never said that the call was whole.
@@ -315,13 +281,18 @@ class Stream final : JudgeHolder, public SseStream {
     OpenCall open = std::move(calls_.extract(key).mapped());
     const auto parts = OpenAiCall::of_item(item);
     // It turned out to be one that the provider runs.
-    if (!parts && item["type"].is("shell_call")) return emit(open.events.append(last_event), out);
+    if (!parts && item["type"].is("shell_call")) {
+      if (!open.events.are_kept()) {
+        ECLUSE_TRY(emit(response_event("output_item.added", fmt::format(R"({}"item":{})", open.first_place, item.raw())), out));
+      }
+      return emit(std::string(open.events.bytes()).append(last_event), out);
+    }
     if (!parts) return fail("a tool call ends as something else");
     ECLUSE_ASSIGN(ToolCall call, parts->read(item["call_id"].text()));
-    ECLUSE_TRY(hold(last_event, open.events));
+    open.events.add(last_event);
     open.note_item(item);
     if (last_event.empty()) open.identities.clear();
-    open.item = item.raw();
+    ECLUSE_TRY(hold(item.raw(), open.item));
     return add_call(std::move(call), std::bind_front(write_call, std::move(open)), out);
   }
 
@@ -341,7 +312,7 @@ std::unique_ptr<ReplyStream> OpenAiResponses::stream(ReplyJudge& judge) const {
 Result<std::string> OpenAiResponses::rewrite_reply(std::string_view body, ReplyJudge& judge) const {
   ECLUSE_ASSIGN(const json::Document document, parse_reply(body));
   WholeReply reply(judge);
-  ECLUSE_TRY(add_items(reply, document.root()));
+  ECLUSE_TRY(add_items(reply, document.root(), judge));
   // Some providers add all the text once more.
   ECLUSE_TRY(reply.add_prose(document.root()["output_text"]));
   ECLUSE_ASSIGN(const std::vector<Splice> splices, reply.finish());

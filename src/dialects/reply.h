@@ -2,9 +2,12 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "dialects/dialect.h"
@@ -18,6 +21,65 @@ Result<json::Document> parse_reply(std::string_view text);
 std::string splice_any_order(std::string_view text, std::vector<Splice> splices);
 // `object` is JSON that ends in its closing brace.
 std::string with_member(std::string_view object, std::string_view name, std::string_view text);
+
+// Replaces the member's value, or adds the member. `object` has some, and `value` is JSON.
+Splice set_member(json::Value object, std::string_view name, std::string_view value);
+inline bool is_set(json::Value value) { return value && value.type() != json::Type::kNull; }
+// Some providers write nothing, or null, for a tool that takes no arguments.
+std::string arguments_or_none(std::string written);
+
+// The ledger finds a call again by its id. Some providers give none, or one for all calls of a reply.
+class CallIds {
+ public:
+  // The given id, or a new one.
+  std::string own(std::string given);
+
+ private:
+  std::set<std::string> taken_;
+};
+
+// The events of one call, so that it can go on as it came. In small deltas they come to many times
+// the call's size, so a large call is written anew instead.
+class CallEvents {
+ public:
+  void add(std::string_view event);
+  // For when they are not fit to be passed on.
+  void discard() { bytes_.reset(); }
+  [[nodiscard]] bool are_kept() const { return bytes_.has_value(); }
+  [[nodiscard]] std::string_view bytes() const { return bytes_ ? *bytes_ : std::string_view(); }
+
+ private:
+  std::optional<std::string> bytes_{std::in_place};
+};
+
+// Gives each copy of a text or a call the verdict on the first.
+class SameEachTime final : public ReplyJudge {
+ public:
+  explicit SameEachTime(ReplyJudge& judge) : judge_(judge) {}
+
+  Result<> prose(std::size_t block, std::string_view piece, bool last, std::string& out) override;
+  bool depends_on_others(const ToolCall& call) override;
+  Result<std::optional<ToolCall>> judge(const ToolCall& call) override;
+
+ private:
+  struct Known {
+    bool was_told = false;
+    bool was_judged = false;
+    std::optional<ToolCall> instead;
+  };
+  Known& known(const ToolCall& call);
+
+  ReplyJudge& judge_;
+  std::map<std::size_t, std::pair<std::string, std::string>> open_;
+  std::map<std::string, std::string, std::less<>> texts_;
+  std::map<std::tuple<std::string, std::string, std::string>, Known, std::less<>> calls_;
+  std::size_t kept_bytes_ = 0;
+};
+
+// A base, so that it is there before the stream that refers to it.
+struct JudgesCopiesAlike {
+  SameEachTime same_each_time;
+};
 
 // The edits of a JSON text that holds all of its prose and calls.
 class WholeReply {
@@ -51,6 +113,20 @@ class OrderedStream : public ReplyStream {
   using CallWriter = std::function<Result<>(
       const ToolCall& call, const std::optional<ToolCall>& instead, std::string& out)>;
 
+  // The edits of a part of a stream that has the shape of a whole reply.
+  struct Chunk {
+    struct Call {
+      ToolCall call;
+      Span place;
+      bool has_new_id = false;
+    };
+    std::vector<Splice> splices;
+    std::vector<Call> calls;
+  };
+  // What goes into the place of a call.
+  using PlaceWriter = std::string (*)(const ToolCall& asked, const ToolCall& given);
+  using Framer = std::function<std::string(std::string text, bool is_edited)>;
+
   explicit OrderedStream(ReplyJudge& judge) : judge_(judge) {}
 
   // A number, never 0, for a new block of prose.
@@ -60,6 +136,10 @@ class OrderedStream : public ReplyStream {
   Result<> emit(std::string_view bytes, std::string& out);
   // Appends to `held`, within the limit on all that one reply may hold back.
   Result<> hold(std::string_view bytes, std::string& held);
+  Result<> count_held(std::size_t bytes);
+  // It leaves once the last of its calls is judged.
+  Result<> add_chunk(std::string_view text, Chunk chunk, PlaceWriter write, Framer frame,
+                     std::string& out);
   // For a call that is whole.
   Result<> add_call(ToolCall call, CallWriter write, std::string& out);
   // Once all calls are known.

@@ -6,6 +6,7 @@
 #include "base/percent.h"
 #include "dialects/anthropic.h"
 #include "dialects/gemini.h"
+#include "dialects/interactions.h"
 #include "dialects/kiro.h"
 #include "dialects/openai.h"
 #include "http/overrides.h"
@@ -19,7 +20,26 @@ const dialects::OpenAiResponses kResponses;
 const dialects::Gemini kGemini(dialects::Gemini::Framing::kWhole);
 const dialects::Gemini kGeminiEvents(dialects::Gemini::Framing::kEvents);
 const dialects::Gemini kGeminiArray(dialects::Gemini::Framing::kArray);
+const dialects::Interactions kInteractions;
 const dialects::Kiro kKiro;
+const dialects::Ollama kOllama;
+
+// For an agent that the provider hosts. Its calls come by polling, in formats that we cannot judge.
+class HostedAgent final : public dialects::OpenAiChat {
+ public:
+  [[nodiscard]] dialects::Request label(json::Value /*body*/) const override {
+    return {.unreadable =
+                "it is for an agent that the provider hosts, whose tool calls ecluse cannot judge. "
+                "Use the provider's Messages, Chat Completions or Responses endpoint"};
+  }
+};
+const HostedAgent kHostedAgent;
+
+// Segments anywhere in a path: OpenAI's Assistants and Agents, Anthropic's Managed Agents, and
+// Bedrock's.
+constexpr std::string_view kHostedAgentPaths[] = {
+    "threads/runs",       "threads/*/runs",      "agents/sessions",   "sessions/*/events",
+    "sessions/*/threads", "environments/*/work", "agents/*/agentAliases"};
 
 constexpr Provider kProviders[] = {
     {kAnthropicRoute, kAnthropicVariable, "https://api.anthropic.com", "api.anthropic.com",
@@ -37,7 +57,8 @@ constexpr Provider kProviders[] = {
      &kKiro},
 };
 
-enum class Reply : std::uint8_t { kJudged, kAsItIs };
+// A request that is kStored can be fetched later, by anyone who has the key.
+enum class Reply : std::uint8_t { kJudged, kAsItIs, kStored };
 
 struct Row {
   std::string_view method;
@@ -56,7 +77,12 @@ constexpr Row kEndpoints[] = {
     {"POST", "anthropic/models/*:rawPredict", &kAnthropic, Reply::kJudged},
     {"POST", "anthropic/models/*:streamRawPredict", &kAnthropic, Reply::kJudged},
     {"POST", "chat/completions", &kChat, Reply::kJudged},
+    {"GET", "chat/completions/*", &kChat, Reply::kJudged},
     {"POST", "completions", &kChat, Reply::kJudged},
+    {"POST", "mistralai/models/*:rawPredict", &kChat, Reply::kJudged},
+    {"POST", "mistralai/models/*:streamRawPredict", &kChat, Reply::kJudged},
+    {"POST", "api/chat", &kOllama, Reply::kJudged},
+    {"POST", "api/generate", &kOllama, Reply::kJudged},
     {"POST", "embeddings", &kChat, Reply::kAsItIs},
     {"POST", "moderations", &kChat, Reply::kAsItIs},
     {"POST", "responses", &kResponses, Reply::kJudged},
@@ -70,6 +96,10 @@ constexpr Row kEndpoints[] = {
     {"POST", "*:countTokens", &kGemini, Reply::kAsItIs},
     {"POST", "*:embedContent", &kGemini, Reply::kAsItIs},
     {"POST", "*:batchEmbedContents", &kGemini, Reply::kAsItIs},
+    {"POST", "cachedContents", &kGemini, Reply::kStored},
+    {"POST", "interactions", &kInteractions, Reply::kJudged},
+    {"GET", "interactions/*", &kInteractions, Reply::kJudged},
+    {"POST", "interactions/*/cancel", &kInteractions, Reply::kJudged},
     {"POST", "generateAssistantResponse", &kKiro, Reply::kJudged},
     {"POST", "", &kKiro, Reply::kJudged, ".GenerateAssistantResponse"},
     {"POST", "", &kKiro, Reply::kJudged, "StreamingService.SendMessage"},
@@ -182,6 +212,10 @@ Endpoint find_endpoint(std::string_view method, std::string_view target,
                        const http::Headers& headers) {
   const Segments path = segments_of(target.substr(0, target.find('?')));
   const std::string_view operation = find_header(headers, "x-amz-target").value_or("");
+  const auto is_in_path = [&](std::string_view part) {
+    const auto is_like = [](auto segment, auto pattern) { return fits(pattern, segment); };
+    return !std::ranges::search(path, split(part, '/'), is_like).empty();
+  };
   for (const Row& row : kEndpoints) {
     if (row.method != method || !operation.ends_with(row.operation)) continue;
     const Segments pattern = segments_of(row.path);
@@ -194,8 +228,9 @@ Endpoint find_endpoint(std::string_view method, std::string_view target,
     const bool is_own_api = row.path.starts_with("*:") ? leads_to_model(front)
                                                        : std::ranges::all_of(front, is_mount_point);
     return {is_array ? &kGeminiArray : row.dialect, row.reply == Reply::kJudged,
-            is_own_api && http::check_no_override(target, headers).has_value()};
+            is_own_api && row.reply != Reply::kStored && http::check_no_override(target, headers).has_value()};
   }
+  if (std::ranges::any_of(kHostedAgentPaths, is_in_path)) return {&kHostedAgent, true};
   return {};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "dialects/attachment.h"
 #include "guard/inspection.h"
 #include "guard/request_item.h"
 #include "guard/restoring.h"
@@ -127,7 +128,11 @@ void add_splices(const dialects::Dialect* dialect, const Item& item, std::vector
     (field.is_carried ? carried : splices)
         .push_back({{contents + edit.span.begin, contents + edit.span.end}, edit.replacement});
   }
-  if (!carried.empty()) add_string_splices(item.passage->carrier, carried, splices);
+  if (!carried.empty() && item.passage->form == dialects::InputForm::kBase64) {
+    splices.push_back(dialects::edit_attachment(*item.passage, carried));
+  } else if (!carried.empty()) {
+    add_string_splices(item.passage->carrier, carried, splices);
+  }
   std::vector<Splice> framing;
   if (item.original() != nullptr && item.passage->channel == Channel::kToolCall) {
     framing = dialect->replace_call(*item.passage, item.original()->call);

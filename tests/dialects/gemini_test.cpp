@@ -14,7 +14,8 @@ std::string chunk(std::string_view parts, std::string_view more = "") {
 }
 
 std::string call(std::string_view tool, std::string_view input) {
-  return fmt::format(R"({{"functionCall":{{"id":"1","name":"{}","args":{}}}}})", tool, input);
+  return fmt::format(R"({{"functionCall":{{"id":"{}","name":"{}","args":{}}}}})",
+                     tool == "Bash" ? 2 : 1, tool, input);
 }
 
 std::string framed(const std::vector<std::string>& chunks, Gemini::Framing framing) {

@@ -27,10 +27,6 @@ TEST(OpenAiLabelling, LeavesOutOnlyOpaqueFieldsInTheirOwnPlace) {
       const std::string_view opaque : {
           R"({"type":"reasoning","id":"X","encrypted_content":"X"})",
           R"({"type":"compaction","encrypted_content":"X"})",
-          R"({"role":"user","content":[{"type":"input_image","image_url":"data:image/png;base64,X"}]})",
-          R"({"role":"user","content":[{"image_url":{"url":"data:image\/png;base64,X"}}]})",
-          R"({"role":"user","content":[{"file":{"file_data":"data:application/pdf;base64,X"}}]})",
-          R"({"role":"user","content":[{"input_audio":{"data":"X","format":"wav"}}]})",
           R"({"role":"assistant","reasoning_details":[{"text":"X","signature":"X"}]})",
           R"({"role":"assistant","tool_calls":[{"function":{"name":"n"},"extra_content":{"google":{"thought_signature":"X"}}}]})",
       }) {
@@ -61,6 +57,21 @@ TEST(OpenAiLabelling, LeavesOutOnlyOpaqueFieldsInTheirOwnPlace) {
   }
 }
 
+TEST(OpenAiLabelling, LeavesOutMediaWhereverItsEscapesFall) {
+  for (std::size_t place = 496; place < 516; ++place) {
+    const std::string data = "JVBERi0x" + std::string(place, 'A') + R"(\u002B\/\nXXXXXXXXXXXX)";
+    for (const std::string_view part :
+         {R"({{"type":"input_image","image_url":"data:image/png;base64,AAAA{}"}})",
+          R"({{"image_url":{{"url":"data:image\/png;base64,AAAA{}"}}}})",
+          R"({{"file":{{"file_data":"data:application/pdf;base64,{}"}}}})",
+          R"({{"file":{{"file_data":"{}"}}}})", R"({{"input_audio":{{"data":"AAAA{}"}}}})"}) {
+      const std::string item =
+          R"({"role":"user","content":[)" + fmt::format(fmt::runtime(part), data) + "]}";
+      EXPECT_FALSE(contains(fields_of(item), "X")) << part << place;
+    }
+  }
+}
+
 TEST(OpenAiLabelling, FramingMakesNoDifference) {
   EXPECT_EQ(fields_of(R"({"role":"assistant","content":"hi"},
                 {"type":"function_call","call_id":"c","name":"n","arguments":"{\"a\":\"é\"}"})"),
@@ -78,6 +89,26 @@ std::string stream_of(std::initializer_list<std::string> events) {
     stream += "\n\n";
   }
   return stream;
+}
+
+TEST(OpenAiCalls, AreJudgedInOddShapesOrNotPassedOn) {
+  const auto whole = [](std::string_view custom) {
+    TestJudge judge;
+    return kChat.rewrite_reply(
+        fmt::format(
+            R"({{"choices":[{{"message":{{"tool_calls":[{{"custom":{},"function":{{"name":"Read"}}}}]}}}}]}})",
+            custom),
+        judge);
+  };
+  EXPECT_FALSE(whole(R"({"name":"Bash","input":""})"));
+  EXPECT_TRUE(contains(whole("{}").value(), "refused"));
+
+  const std::string stream = stream_of(
+      {"{'type':'response.output_item.done','output_index':0,'item':{'type':'function_call',"
+       "'call_id':'1','name':'Read','arguments':{}}}",
+       "{'type':'response.done','response':{}}"});
+  const std::string got = filter(kResponses, {stream}).value();
+  EXPECT_TRUE(contains(got, "refused") && filter(kResponses, {got})) << got;
 }
 
 std::string chunk(std::string_view delta, std::string_view more = "", int index = 0) {
@@ -180,7 +211,7 @@ TEST(ChatReply, GivesACallAnIdAndJudgesEveryChoice) {
                                                judge)
                                 .value();
   EXPECT_TRUE(contains(reply, R"("content":"g0")"));
-  EXPECT_TRUE(contains(reply, R"({"function":{"name":"refused","arguments":"{}"},"id":"call_)"));
+  EXPECT_TRUE(contains(reply, R"({"function":{"name":"refused","arguments":"{}"},"id":")"));
 }
 
 std::string item(std::string_view name, std::string_view arguments) {

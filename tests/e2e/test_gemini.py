@@ -63,7 +63,7 @@ def test_the_sdk_reads_a_rewritten_reply_whose_calls_had_no_ids(
 def test_only_signatures_and_media_are_left_alone(machine, provider, secrets):
     machine.provider_may_hold_secrets = True
     opaque, token = base64.b64encode(secrets.token().encode()).decode(), secrets.token()
-    image = {"inline_data": {"mime_type": "image/png", "data": opaque}}
+    image = {"inline_data": {"mime_type": "image/png", "data": "iVBORw0K" + "A" * 600 + opaque}}
     posing = {"thought_signature": token, "inline_data": {"mime_type": "image/png", "data": token}}
     wanted = {"function_call": {"name": "look", "args": posing}, "thought_signature": opaque}
     answer = {"function_response": {"name": "look", "response": posing, "parts": [image]}}

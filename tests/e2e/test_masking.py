@@ -198,7 +198,8 @@ def test_signatures_and_media_that_look_like_secrets_arrive_intact(machine, prov
     blob = f"{secrets.noise(200)}/{lookalike}/{secrets.noise(202)}"
 
     def media(kind, media_type):
-        return {"type": kind, "source": {"type": "base64", "media_type": media_type, "data": blob}}
+        data = ("JVBERi0x" if kind == "document" else "iVBORw0K") + blob + secrets.noise(200)
+        return {"type": kind, "source": {"type": "base64", "media_type": media_type, "data": data}}
 
     look = call("Read", file_path="a.png")
     body = request(

@@ -23,6 +23,13 @@ def frame(event: str, payload: Json) -> bytes:
     return most + struct.pack(">I", zlib.crc32(most))
 
 
+def payloads(reply: bytes) -> list[tuple[str, Json]]:
+    """Each event's type and content."""
+    frames = EventStreamBuffer()
+    frames.add_data(reply)
+    return [(each.headers[":event-type"], json.loads(each.payload)) for each in frames]
+
+
 def _entry(message: Json) -> Json:
     blocks = message["content"]
     content = "\n".join(block["text"] for block in blocks if block["type"] == "text")
@@ -105,11 +112,8 @@ class Kiro(Dialect):
         return {"conversationState": state}
 
     def blocks(self, reply: bytes) -> list[Json]:
-        frames = EventStreamBuffer()
-        frames.add_data(reply)
         blocks: list[Json] = []
-        for each in frames:
-            kind, payload = each.headers[":event-type"], json.loads(each.payload)
+        for kind, payload in payloads(reply):
             if kind == "assistantResponseEvent" and payload["content"]:
                 if not blocks or blocks[-1]["type"] != "text":
                     blocks.append(messages.text(""))

@@ -1,6 +1,7 @@
+#include "dialects/anthropic.h"
+
 #include <utility>
 
-#include "dialects/anthropic.h"
 #include "dialects/labeller.h"
 
 namespace ecluse::dialects {
@@ -25,9 +26,16 @@ bool is_fixed_word(std::string_view word) {
   }
 }
 
-bool holds_binary_media(Value source) {
-  return source.unique("type").is("base64") &&
-         is_binary_media(source.unique("media_type").contents());
+// A kind of call that is new to us is the agent's, until we know better.
+bool is_call(Value block) {
+  const std::string type = block["type"].text();
+  return type.ends_with("tool_use") && type != "server_tool_use" && type != "mcp_tool_use";
+}
+
+// What the provider gave for the agent to send back, under a name that says "secret".
+Value providers_token(Member setting) {
+  if (!setting.key.is("resumption") && !setting.key.is("fallback_credit_token")) return {};
+  return setting.value.is_string() ? setting.value : setting.value.unique("token");
 }
 
 class MessagesLabeller : Labeller {
@@ -38,6 +46,9 @@ class MessagesLabeller : Labeller {
     request_.streamed = body["stream"].raw() == "true";
     request_.fields.reserve(body.span().size() / 512);
     if (!body.is_object()) return label_any_json(body);
+    const Value past = body["thread"]["previous_message_id"];
+    // Where the provider keeps the conversation, its id stands for all that came before.
+    passage({.in_history = true}, [&] { plain(past); });
     // The small settings make one passage, so that a turn costs few ledger rows.
     std::vector<Member> settings;
     for (const Member member : body.members()) {
@@ -46,15 +57,17 @@ class MessagesLabeller : Labeller {
       } else if (member.key.is("system")) {
         content(member.value, {.channel = Channel::kSystem}, false);
       } else if (member.key.is("tools") && member.value.is_array()) {
-        for (const Value tool : member.value.elements()) {
-          passage({.channel = Channel::kToolDefinition, .tool = tool["name"]},
-                  [&] { plain(tool); });
-        }
+        for (const Value tool : member.value.elements()) definition(tool, tool["name"]);
       } else {
         settings.push_back(member);
       }
     }
-    passage({}, [&] { plain(settings); });
+    passage({}, [&] {
+      for (const Member member : settings) {
+        plain(member.key);
+        all_but(member.value, {past, providers_token(member)}, member.key);
+      }
+    });
     return std::move(request_);
   }
 
@@ -86,7 +99,7 @@ class MessagesLabeller : Labeller {
       Passage labelled = kind;
       labelled.block = each;
       const Value type = each.unique("type");
-      if (type.is("tool_use") && each["name"] && each["input"]) {
+      if (type && is_call(each) && each["name"] && each["input"]) {
         labelled.channel = Channel::kToolCall;
         labelled.call_id = each["id"];
         labelled.tool = each["name"];
@@ -94,6 +107,9 @@ class MessagesLabeller : Labeller {
       } else if (type.is("tool_result")) {
         labelled.channel = Channel::kToolResult;
         labelled.call_id = each["tool_use_id"];
+      } else if (type.is("tool_addition")) {
+        labelled.channel = Channel::kToolDefinition;
+        labelled.tool = each["tool"]["definition"]["name"];
       }
       passage(labelled, [&] { block(each, from_model); });
     }
@@ -114,12 +130,18 @@ class MessagesLabeller : Labeller {
   void block(Value block, bool from_model) {
     if (!block.is_object()) return plain(block);
     const Value type = block.unique("type");
-    const bool is_signed =
-        from_model && type.is("thinking") && !block.unique("signature").contents().empty();
+    const bool is_signed = from_model && !block.unique("signature").contents().empty() &&
+                           is_among(type.contents(), {"thinking", "connector_text", "compaction"});
     const auto is_opaque = [&](Value key) {
-      if (is_signed) return key.is("thinking") || key.is("signature");
+      if (is_signed && (key.is("signature") ||
+                        key.is(type.is("compaction") ? "content" : type.contents()))) {
+        return true;
+      }
       if (key.is("data")) return from_model && type.is("redacted_thinking");
-      if (key.is("encrypted_content")) return type.is("web_search_result") || type.is("compaction");
+      if (key.is("encrypted_content")) {
+        return is_among(type.contents(),
+                        {"web_search_result", "compaction", "advisor_redacted_result"});
+      }
       if (key.is("encrypted_index")) return type.is("web_search_result_location");
       return key.is("encrypted_stdout") && type.is("encrypted_code_execution_result");
     };
@@ -136,27 +158,46 @@ class MessagesLabeller : Labeller {
   }
 
   void source(Value source) {
-    if (!holds_binary_media(source)) return block(source, false);
-    for (const Member member : source.members()) {
-      if (!member.key.is("data") || !member.value.is_string()) plain(member);
-    }
+    const Value data = source.unique("data");
+    const Value type = source.unique("type");
+    if (!data.is_string() || (!type.is("base64") && !type.is("text"))) return block(source, false);
+    type.is("text") ? texts(data) : encoded(data, source.unique("media_type").contents());
+    all_but(source, {data});
   }
 };
+
+constexpr std::string_view kEndings[] = {"message_stop"};
+constexpr std::string_view kLists[] = {"content"};
+
+constexpr BlockFormat kFormat{.type_key = "type",
+                              .start = "content_block_start",
+                              .delta = "content_block_delta",
+                              .stop = "content_block_stop",
+                              .endings = kEndings,
+                              .message_key = "message",
+                              .list_keys = kLists,
+                              .block_key = "content_block",
+                              .text_block = "text",
+                              .text_delta = "text_delta",
+                              .is_call = is_call,
+                              .input_key = "input",
+                              .input_delta = "input_json_delta",
+                              .input_delta_key = "partial_json",
+                              .keep_alive = "event: ping\ndata: {\"type\": \"ping\"}\n\n",
+                              .is_stored = false};
 
 }  // namespace
 
 Request Anthropic::label(Value body) const { return MessagesLabeller().run(body); }
 
-std::vector<Splice> Anthropic::replace_call(const Passage& passage, const ToolCall& call) const {
-  return {{passage.tool.span(), json::quote(call.tool)}, {passage.input.span(), call.input}};
+std::string Anthropic::error_body(int status, std::string_view message) const {
+  const std::string_view type = status >= 500   ? "api_error"
+                                : status == 404 ? "not_found_error"
+                                                : "invalid_request_error";
+  return fmt::format(R"({{"type":"error","error":{{"type":"{}","message":{}}}}})", type,
+                     json::quote(message));
 }
 
-std::vector<Splice> Anthropic::mark_result(const Passage& result, bool failed) const {
-  if (const Value flag = result.block["is_error"])
-    return {{flag.span(), failed ? "true" : "false"}};
-  if (!failed) return {};
-  const std::size_t closing_brace = result.block.span().end - 1;
-  return {{{closing_brace, closing_brace}, R"(,"is_error":true)"}};
-}
+const BlockFormat& Anthropic::format() const { return kFormat; }
 
 }  // namespace ecluse::dialects
