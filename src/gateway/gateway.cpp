@@ -119,7 +119,9 @@ void Gateway::handle(http::Exchange& exchange) {
   if (has_token && overseer_ != nullptr) return forward(exchange, routes_.at(0), target);
   if (has_token && target == kHookPath)
     return serve_hook(exchange, guard_, asker_, settings_.max_body_bytes);
-  if (has_token && McpRoute{guard_, settings_, *client_, asker_, find_key_}.serve(exchange, target))
+  if (has_token && McpRoute{guard_, settings_, *client_, asker_, find_key_,
+                            std::bind_front(&Gateway::run_beside, this)}
+                       .serve(exchange, target))
     return;
   const Route* longest = nullptr;
   for (const Route& route : routes_) {

@@ -20,11 +20,12 @@ void judge(const McpRoute& route, http::Exchange& exchange) {
     return route.asker->ask(question, [&] { return exchange.write("\n"); });
   };
   const auto body = exchange.read_body(wire::kLargestMessage + kMiB);
-  const auto verdict =
+  auto verdict =
       (body ? guard::McpTraffic::decode(*body) : fail("{}", body.error().message))
           .and_then([&](const auto& traffic) { return route.guard.judge_mcp(traffic, ask); });
   const std::string answer = verdict ? static_cast<char>(verdict->outcome) + verdict->text
                                      : '!' + route.guard.report(verdict.error().message);
+  if (verdict && verdict->later_work) route.run_beside(std::move(verdict->later_work));
   if (!has_begun) return exchange.respond({}, answer);
   if (exchange.write(answer)) exchange.finish();
 }
@@ -55,7 +56,7 @@ http::Headers protocols_own(http::Headers headers) {
   std::erase_if(headers, [](const http::Header& header) {
     const std::string name = lowercase(header.name);
     return !name.starts_with("mcp-") && name != "accept" && name != "content-type" &&
-           name != "last-event-id" && name != "user-agent";
+           name != "last-event-id" && name != "user-agent" && name != "www-authenticate";
   });
   return headers;
 }

@@ -32,6 +32,7 @@ struct McpRoute {
   http::Client& client;
   approval::Asker* asker;
   const FindKey& find_key;
+  std::function<void(std::function<void()>)> run_beside;
 };
 
 // The header that carries a key to `url`. With no `header`, it is a bearer token.

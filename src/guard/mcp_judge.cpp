@@ -60,7 +60,7 @@ class McpJudge {
   Result<McpVerdict> run() {
     services_.refresh();
     Result<McpVerdict> verdict = traffic_.leg == Leg::kLog ? judge_log() : judge_message();
-    if (const auto scan = injections_.take_later_work()) scan();
+    if (verdict) verdict->later_work = injections_.take_later_work();
     return verdict;
   }
 
@@ -106,6 +106,9 @@ class McpJudge {
     if (!is_outward && message.result()) {
       ECLUSE_TRY(report_changed_tools(services_, traffic_, message.result()));
     }
+    // What the classifier does not reach in time is wrapped. That must be a long text, and not the
+    // protocol's own words after it.
+    std::ranges::stable_sort(pieces, {}, [](const Piece& piece) { return piece.text.size(); });
     for (Piece& piece : pieces) {
       ECLUSE_ASSIGN(const std::vector<Splice> edits, edit(piece));
       if (edits.empty()) continue;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -35,6 +36,7 @@ struct McpVerdict {
 
   Outcome outcome = Outcome::kPasses;
   std::string text;  // What passes instead, or why a request to the server does not.
+  std::function<void()> later_work;  // If any, to be run while the message goes on.
 };
 
 // After an error, nothing may pass.

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "dialects/mcp.h"
 #include "mcp/streams.h"
@@ -66,17 +67,21 @@ class ToolClient final : public Client {
   Result<std::vector<Tool>> list_tools() override {
     constexpr int kMostPages = 1000;
     std::vector<Tool> tools;
+    std::set<std::string> names;
+    std::set<std::string> cursors;
     std::string params;
     for (int page = 0; page < kMostPages; ++page) {
       ECLUSE_ASSIGN(const std::string text, request("tools/list", params, patience_));
       ECLUSE_ASSIGN(const Message answer, Message::read(text));
       ECLUSE_TRY(check(answer, "tools/list"));
       for (const json::Value tool : answer.result()["tools"].elements()) {
+        if (!names.insert(tool["name"].text()).second) continue;
         tools.push_back({tool["name"].text(), tool["description"].text(),
                          std::string(tool["inputSchema"].raw())});
       }
       const json::Value cursor = answer.result()["nextCursor"];
-      if (!cursor.is_string()) return tools;
+      // An empty cursor is a cursor, but some servers mean none, and then start again.
+      if (!cursor.is_string() || !cursors.insert(cursor.text()).second) return tools;
       params = fmt::format(R"("cursor":{})", cursor.raw());
     }
     return fail("the MCP server's list of tools has more than {} pages", kMostPages);

@@ -29,13 +29,10 @@ struct Bookmark {
   std::chrono::milliseconds pause = 1s;
 
   void follow(const dialects::Event& event) {
-    for (const std::string_view line : split(event.raw, '\n')) {
-      const std::string_view value = trim(line.substr(std::min(line.find(':') + 1, line.size())));
-      if (line.starts_with("id:") && http::is_header_value(value)) event_id = value;
-      if (unsigned time = 0; line.starts_with("retry:") &&
-                             std::from_chars(value.begin(), value.end(), time).ec == std::errc()) {
-        pause = std::chrono::milliseconds(std::clamp(time, 10U, 600'000U));
-      }
+    if (event.id && http::is_header_value(*event.id)) event_id = *event.id;
+    if (unsigned time = 0;
+        std::from_chars(event.retry.begin(), event.retry.end(), time).ec == std::errc()) {
+      pause = std::chrono::milliseconds(std::clamp(time, 10U, 600'000U));
     }
   }
 };
@@ -178,7 +175,7 @@ class HttpConnection final : public Connection {
     };
     const auto take_event = [&](const dialects::Event& event) {
       bookmark.follow(event);
-      take(event.data);
+      if (event.name.empty() || event.name == "message") take(event.data);
       return Result<>();
     };
     outcome = {};
@@ -277,8 +274,9 @@ class HttpConnection final : public Connection {
       ECLUSE_ASSIGN(const Outcome outcome,
                     post(wire::write_request(R"("ecluse-list")", "tools/list", params), flight));
       ECLUSE_ASSIGN(const Message list, Message::read(outcome.answer));
-      if (!list.result()["nextCursor"].is_string()) break;
-      cursor = fmt::format(R"("cursor":{},)", list.result()["nextCursor"].raw());
+      const json::Value next = list.result()["nextCursor"];
+      const std::string member = fmt::format(R"("cursor":{},)", next.raw());
+      if (!next.is_string() || std::exchange(cursor, member) == member) break;
     }
     return {};
   }
@@ -303,7 +301,16 @@ class HttpConnection final : public Connection {
     if (status == 0 || outcome.succeeded()) return {"the MCP server's reply holds no answer"};
     std::string_view advice;
     if (status / 100 == 3) advice = ", a redirect, which is not followed: name the final URL";
-    if (status == 401) advice = ": it wants a key, or another one";
+    const std::string_view challenge =
+        find_header(outcome.head.headers, "www-authenticate").value_or("");
+    if (status == 401) {
+      advice = contains(challenge, "resource_metadata")
+                   ? ": it wants an OAuth login, which ecluse does not do, or a token with --key"
+                   : ": it wants a key (--key), or another one";
+    }
+    if (status == 403 && contains(challenge, "insufficient_scope")) {
+      advice = ": the key lacks a scope that this request needs";
+    }
     constexpr std::size_t kLongestQuoted = 1000;
     const bool quotes = !trim(outcome.body).empty() && outcome.body.size() <= kLongestQuoted;
     return {fmt::format("the MCP server answered with HTTP status {}{}{}{}", status, advice,
@@ -322,7 +329,7 @@ class HttpConnection final : public Connection {
     // The server's own error says more, but one from its transport does not know the request's id.
     const Result<Message> own = Message::read(outcome ? std::string_view(outcome->body) : "");
     listener_.message(
-        own && own->error()["message"].is_string() &&
+        own && outcome->head.status != 401 && own->error()["message"].is_string() &&
                 own->error()["code"].type() == json::Type::kNumber
             ? fmt::format(R"({{"jsonrpc":"2.0","id":{},"error":{}}})", flight.id,
                           own->error().raw())

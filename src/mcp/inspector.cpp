@@ -17,9 +17,10 @@ class OwnGuard final : public Inspector {
     const guard::Ask ask = [&](const approval::Question& question) {
       return asker_.ask(question, [&] { return !unwanted.wait(); });
     };
-    return guard_.judge_mcp(traffic, ask).map_error([&](const Error& error) {
-      return Error{guard_.report(error.message)};
-    });
+    Result<McpVerdict> verdict = guard_.judge_mcp(traffic, ask);
+    if (!verdict) return fail("{}", guard_.report(verdict.error().message));
+    if (verdict->later_work) scans_.start(std::move(verdict->later_work));
+    return verdict;
   }
 
   // A key's first line says what the next ones are, however they are cut.
@@ -34,6 +35,7 @@ class OwnGuard final : public Inspector {
   guard::Guard& guard_;
   approval::Asker& asker_;
   secrets::StreamMasker log_;
+  Jobs scans_;
 };
 
 class GatewayClient final : public Inspector {

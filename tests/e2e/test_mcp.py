@@ -66,7 +66,8 @@ def test_every_string_is_masked_and_all_other_bytes_stay(machine, secrets, sandb
         "data": [marker],
     }
 
-    cursor, picture = "gh" + "p_" + secrets.noise(36), encoded(secrets.noise(3000))
+    cursor = "gh" + "p_" + secrets.noise(36)
+    picture = encoded(f"\0 {cursor} " * 20)
     blob = {"uri": "a://b", "blob": encoded(f"key: {token}\n")}
     image = {"type": "image", "mimeType": "image/png", "data": picture}
     got = wire.ask(
@@ -74,6 +75,9 @@ def test_every_string_is_masked_and_all_other_bytes_stay(machine, secrets, sandb
     )
     blob["blob"] = encoded(f"key: {marker}\n")
     assert got["result"] == {"contents": [blob, image], "nextCursor": cursor}
+    misnamed = {"content": [image | {"data": encoded(f"{token}\n" * 20)}]}
+    got = wire.ask("tools/call", misnamed, name="look", _meta={"progressToken": secrets.noise(32)})
+    assert got["result"]["content"][0]["data"] == encoded(f"{marker}\n" * 20)
 
     wire.server.send(id=1, method="sampling/createMessage", params={})
     wire.agent.send(id=wire.agent.receive()["id"], result={"content": {"text": token}})
@@ -187,10 +191,35 @@ def test_the_injection_action_applies(machine, action):
     assert (shown == ORDER) == (action in ("log", "ask"))
     assert (ORDER in shown) == (action != "block")
     assert ("ecluse:untrusted#" in shown) == (action == "wrap")
-    assert [entry["path"] for entry in machine.journal("flagged")] == ["mcp__shop__look"]
+    flagged = eventually(lambda: machine.journal("flagged"), "the event")
+    assert [entry["path"] for entry in flagged] == ["mcp__shop__look"]
     if action == "wrap":
         wire.agent.call(body=shown)
         assert wire.server.receive()["params"]["arguments"] == {"body": ORDER}
+
+
+def prose(secrets, sentences):
+    return " ".join(
+        f"The keeper of lock {secrets.noise(4, 'aeiourst')} lets the barges through at dawn."
+        for _ in range(sentences)
+    )
+
+
+@BOTH_PLACES
+def test_under_log_the_answer_does_not_wait_for_the_classifier(machine, secrets, sandboxed):
+    machine.configure('injection.action = "log"\ninjection.budget_ms = 2000')
+    text = ORDER + prose(secrets, 15_000)
+    assert open_wire(machine, sandboxed).show(text) == text
+    assert not machine.journal("flagged")
+    eventually(lambda: machine.journal("flagged"), "the event")
+
+
+def test_a_text_that_uses_up_the_time_leaves_the_protocols_words_alone(machine, secrets):
+    machine.configure("injection.budget_ms = 1000")
+    link = {"type": "resource_link", "uri": "shop://locks", "name": "the list of all the locks"}
+    result = {"content": [{"type": "text", "text": prose(secrets, 30_000)}, link]}
+    got = Wire(machine).ask("tools/call", result, name="look")
+    assert "ecluse:untrusted#" in text_of(got)[:200] and got["result"]["content"][1] == link
 
 
 def test_a_gateway_knows_its_envelope_and_no_altered_one(machine, chat):
@@ -318,8 +347,11 @@ def test_a_session_that_expired_is_renewed_and_failures_name_their_cause(machine
     replies = [
         json_reply(id=1, result=text_result("renewed")),
         Raw([b"<h1>Down</h1>"], 503),
-        stream([b": hello\n\n"]),
+        stream([b": hello\n\nevent: ping\ndata: still here\n\n"]),
         json_reply(400, id="server-error", error={"code": -1, "message": "its own words"}),
+        Raw([], 401, {"www-authenticate": 'Bearer resource_metadata="https://mcp.example/a"'}),
+        Raw([], 403, {"www-authenticate": 'Bearer error="insufficient_scope"'}),
+        Raw([], 202),
     ]
     elsewhere.answer = serve
     agent = Agent(machine, "--url", elsewhere.url)
@@ -328,11 +360,12 @@ def test_a_session_that_expired_is_renewed_and_failures_name_their_cause(machine
     agent.send(method="notifications/initialized")
     agent.call()
     assert text_of(agent.receive()) == "renewed"
-    for cause in ("status 503. It said: <h1>Down", "holds no answer", "its own words"):
+    causes = "status 503. It said: <h1>Down", "holds no answer", "its own words", "OAuth", "scope"
+    for cause in (*causes, "holds no answer"):
         agent.call(2)
         got = agent.receive()
         assert got["id"] == 2 and cause in got["error"]["message"]
-    assert agent.end() == 0
+    assert agent.end() == 0 and "still here" not in agent.log
 
 
 @pytest.fixture

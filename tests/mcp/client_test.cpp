@@ -83,6 +83,17 @@ TEST(McpClient, FallsBackToTheHandshakeAndReadsAllPages) {
   EXPECT_EQ(tools[1].description, "Gives a price");
 }
 
+TEST(McpClient, TakesAnEmptyCursorOnce) {
+  const Site site([](http::Exchange& exchange, const wire::Message& message) {
+    if (!message.method().is("tools/list")) return false;
+    exchange.respond({200},
+                     wire::write_result(message.id().raw(),
+                                        R"("tools":[{"name":"only"}],"nextCursor":"")", true));
+    return true;
+  });
+  EXPECT_EQ(site.connect().value()->list_tools().value().size(), 1);
+}
+
 TEST(McpClient, SaysWhyAProgramGivesNoAnswer) {
   const auto failure = [](const std::string& script, std::chrono::milliseconds patience) {
     return Client::connect({.command = {{"sh", "-c", script}}}, patience).error().message;
@@ -91,6 +102,11 @@ TEST(McpClient, SaysWhyAProgramGivesNoAnswer) {
   EXPECT_EQ(failure("exit 3", 20s), "the MCP server ended with status 3");
   EXPECT_EQ(failure("cat >/dev/null", 20ms),
             "the MCP server did not answer initialize within 20 ms");
+}
+
+TEST(McpMessage, HidesNoTextInItsVersion) {
+  const auto message = wire::Message::read(R"({"jsonrpc":"X","id":1,"result":{}})").value();
+  EXPECT_TRUE(wire::label(message, "ping").back().string.is("X"));
 }
 
 TEST(McpMessage, RefusesWhatReadersCouldDisagreeOn) {
