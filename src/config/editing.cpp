@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <toml++/toml.h>
 #include <unistd.h>
 
@@ -13,7 +12,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/utf16.h"
+#include "config/saving.h"
 #include "config/settings.h"
+#include "config/toml_text.h"
 
 // TOML can spell one table in many ways. So an edit is tried in each form that might fit, and the
 // first whose text parses to exactly the intended settings is taken.
@@ -273,16 +274,6 @@ class Document {
   const Locations* locations_;
 };
 
-Result<> save(const fs::path& name, std::string_view text) {
-  struct stat status{};
-  if (::stat(name.c_str(), &status) != 0) return write_file(name, text, 0600);
-  std::error_code error;
-  const fs::path file = fs::canonical(name, error);
-  // A rename would replace even a file that was made read-only.
-  if (error || ::access(file.c_str(), W_OK) != 0) return fail_errno("write", name.native());
-  return write_file(file, text, status.st_mode & 0777);
-}
-
 Result<bool> edit(const Locations& locations, const auto& change) {
   ECLUSE_TRY(make_private_folder(locations.settings));
   // The folder is what is locked, since the file is replaced.
@@ -294,7 +285,8 @@ Result<bool> edit(const Locations& locations, const auto& change) {
   const std::string before = document.text();
   ECLUSE_TRY(change(document));
   if (document.text() == before) return false;
-  ECLUSE_TRY(save(locations.settings / kPersonalSettingsFile, document.text()));
+  ECLUSE_TRY(
+      save_over(locations.settings / kPersonalSettingsFile, document.text(), 0600, kLargestToml));
   return true;
 }
 

@@ -11,8 +11,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "base/utf16.h"
 #include "config/spelling.h"
+#include "config/toml_text.h"
 #include "config/trust.h"
 
 // No error here quotes the file: a repository can make its settings file a link to a secret.
@@ -45,23 +45,24 @@ Result<> read(Value value, std::string& out) {
   return {};
 }
 
+// The place among `names` of the value, in any letter case.
+Result<std::size_t> read_choice(Value value, std::span<const std::string_view> names) {
+  const auto name = std::ranges::find(names, lowercase(value.node.value_or(std::string_view())));
+  if (name != names.end()) return name - names.begin();
+  return value.must_be(fmt::format(
+      R"("{}" or "{}")", fmt::join(names.first(names.size() - 1), R"(", ")"), names.back()));
+}
+
 constexpr std::array<std::string_view, 4> kActionNames = {"log", "wrap", "ask", "block"};
 
 Result<> read(Value value, InjectionAction& out) {
-  const auto* name =
-      std::ranges::find(kActionNames, lowercase(value.node.value_or(std::string_view())));
-  if (name == kActionNames.end()) return value.must_be(R"("log", "wrap", "ask" or "block")");
-  out = static_cast<InjectionAction>(name - kActionNames.begin());
-  return {};
+  return read_choice(value, kActionNames).map([&](std::size_t at) { out = InjectionAction(at); });
 }
 
 constexpr std::array<std::string_view, 3> kAuthNames = {"auto", "login", "key"};
 
 Result<> read(Value value, Auth& out) {
-  const auto* name = std::ranges::find(kAuthNames, value.node.value_or(std::string_view()));
-  if (name == kAuthNames.end()) return value.must_be(R"("auto", "login" or "key")");
-  out = static_cast<Auth>(name - kAuthNames.begin());
-  return {};
+  return read_choice(value, kAuthNames).map([&](std::size_t at) { out = Auth(at); });
 }
 
 Result<> read(Value value, HeaderTemplates& out) {
@@ -145,11 +146,10 @@ constexpr Access<Settings> number{
 // NOLINTEND(readability-identifier-naming)
 
 Result<> read_precision(Value value, Settings& out) {
-  out.model_precision = lowercase(value.node.value_or(std::string_view()));
-  for (const std::string_view known : {"bf16", "f32", "int8"}) {
-    if (out.model_precision == known) return {};
-  }
-  return value.must_be(R"("bf16", "f32" or "int8")");
+  constexpr std::array<std::string_view, 3> kNames = {"bf16", "f32", "int8"};
+  return read_choice(value, kNames).map([&](std::size_t at) {
+    out.model_precision = kNames.at(at);
+  });
 }
 
 Result<> read_endpoint(Value value, Settings& out) {
@@ -319,6 +319,23 @@ Result<> assign(const Key<Settings>& row, const toml::node& node, Place place, S
   return row.access.assign({node, row.name}, out);
 }
 
+tl::unexpected<Error> unknown_setting(const toml::key& key, std::string_view name,
+                                      const toml::node& node, Place place) {
+  const std::string_view section = name.substr(0, name.find('.'));
+  const std::string origin = origin_of(key.source());
+  if (section == kWorkspaces && place != Place::kPersonalFile) {
+    return fail("{}: [workspace] sections stand only at the top of your own file", origin);
+  }
+  std::vector<std::string_view> sections = {kWorkspaces};
+  for (const Key<Settings>& row : kSettings)
+    sections.push_back(row.name.substr(0, row.name.find('.')));
+  const auto meant = likely_meant(section, sections);
+  if (node.is_table() && meant && *meant != section) {
+    return fail("{}: unknown section; did you mean {}?", origin, *meant);
+  }
+  return unknown(key, name, kSettings);
+}
+
 Result<> apply_table(const toml::table& table, const std::string& prefix, Place place,
                      Settings& out) {
   for (const auto& [key, node] : table) {
@@ -335,7 +352,7 @@ Result<> apply_table(const toml::table& table, const std::string& prefix, Place 
     } else if (is_section) {
       return Value{node, name}.must_be(fmt::format("a section, written [{}]", name));
     } else {
-      return unknown(key, name, kSettings);
+      return unknown_setting(key, name, node, place);
     }
   }
   return {};
@@ -362,30 +379,10 @@ Result<> apply_workspaces(const toml::node& sections, const Locations& locations
   return {};
 }
 
-// The parser's own words, up to where it starts to quote the file.
-std::string_view without_quotation(std::string_view description) {
-  const std::size_t saw = description.find(", saw");
-  const std::size_t end = saw != std::string_view::npos ? saw : description.find('\'');
-  return trim(description.substr(0, end));
-}
-
 Result<std::string> read_if_there(const fs::path& file) {
   std::error_code ignored;
   if (fs::symlink_status(file, ignored).type() == fs::file_type::not_found) return "";
-  return read_file(file, kMiB);
-}
-
-Result<toml::table> parse(std::string bytes, const fs::path& file) {
-  // toml++ recurses once for each part of a dotted name, with no limit of its own.
-  if (constexpr int kMostDots = 5000; std::ranges::count(bytes, '.') > kMostDots) {
-    return fail("cannot read {}: it has more than the limit of {} dots", file.native(), kMostDots);
-  }
-  try {
-    return toml::parse(to_utf8(std::move(bytes)), file.native());
-  } catch (const toml::parse_error& error) {
-    return fail("{}:{}:{}: not valid TOML ({})", file.native(), error.source().begin.line,
-                error.source().begin.column, without_quotation(error.description()));
-  }
+  return read_file(file, kLargestToml);
 }
 
 }  // namespace
@@ -404,7 +401,7 @@ Result<std::string> Settings::read_personal(const Locations& locations) {
 Result<Settings> Settings::parse_personal(std::string bytes, const Locations& locations) {
   Settings settings;
   ECLUSE_ASSIGN(const toml::table personal,
-                parse(std::move(bytes), locations.settings / kPersonalSettingsFile));
+                parse_toml(std::move(bytes), locations.settings / kPersonalSettingsFile));
   ECLUSE_TRY(apply_table(personal, "", Place::kPersonalFile, settings));
   if (const toml::node* sections = personal.get(kWorkspaces)) {
     ECLUSE_TRY(apply_workspaces(*sections, locations, settings));
@@ -425,7 +422,7 @@ Result<Settings> Settings::load(const Locations& locations) {
 Result<Settings> Settings::combine(Files files, const Locations& locations) {
   ECLUSE_ASSIGN(Settings settings, parse_personal(files.personal, locations));
   ECLUSE_ASSIGN(const toml::table repository,
-                parse(files.repository, locations.workspace / kRepositorySettingsFile));
+                parse_toml(files.repository, locations.workspace / kRepositorySettingsFile));
   ECLUSE_TRY(apply_table(
       repository, "", files.is_trusted ? Place::kTrustedFile : Place::kRepositoryFile, settings));
   settings.files = std::move(files);
@@ -442,7 +439,11 @@ std::vector<Settings::Assignment> Settings::describe() const {
   return described;
 }
 
-unsigned default_model_threads() { return std::clamp(std::thread::hardware_concurrency(), 1U, 4U); }
+unsigned default_model_threads() {
+  // Asking reads a file, and settings are made once for each value that is checked.
+  static const unsigned kThreads = std::clamp(std::thread::hardware_concurrency(), 1U, 4U);
+  return kThreads;
+}
 
 std::string_view name_of(InjectionAction action) {
   return kActionNames.at(static_cast<std::size_t>(action));

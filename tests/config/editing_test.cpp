@@ -124,10 +124,10 @@ TEST_F(Editing, LeavesABrokenFileAlone) {
 }
 
 TEST_F(Editing, NeverWritesAFileThatCouldNotBeRead) {
-  const std::string full = '#' + std::string(5000, '.');
+  const std::string full = '#' + std::string(kMiB - 1, '.');
   given(full);
-  EXPECT_TRUE(contains(add("a.example").error().message, "5000 dots"));
-  EXPECT_EQ(text(), full);
+  EXPECT_TRUE(contains(add("a.example").error().message, "larger than the limit"));
+  EXPECT_TRUE(text() == full);
 }
 
 TEST_F(Editing, FollowsALinkAndKeepsTheMode) {

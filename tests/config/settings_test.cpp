@@ -77,6 +77,18 @@ TEST(Settings, ANameOfManyPartsDoesNotExhaustTheStack) {
   }
 }
 
+TEST(Settings, OnlyTheDotsOfANameCountAgainstIt) {
+  const std::string dots(40, '.');
+  for (const std::string_view text : {R"("\"@")", R"('@\')", "'''\n'@''''", R"("""\"""@""""")"}) {
+    std::string paths = fmt::format("scan.allow_paths = [{}] # ' {}\n", text, dots);
+    paths.replace(paths.find('@'), 1, dots);
+    EXPECT_TRUE(load(paths)) << paths;
+    std::string name = "b";
+    for (int i = 0; i < 16; ++i) name += ".'='";
+    EXPECT_TRUE(contains(load(paths + name + " = 1").error().message, "16 parts")) << paths;
+  }
+}
+
 TEST(Settings, AnErrorNamesLineAndCauseAndQuotesNothing) {
   const struct {
     std::string_view text, want;
@@ -84,6 +96,10 @@ TEST(Settings, AnErrorNamesLineAndCauseAndQuotesNothing) {
       {"[git]\nstrip_atribution = true",
        ":2: unknown setting; did you mean git.strip_attribution?"},
       {"[gatway]\nmax_body_mb = 1", ":2: unknown setting; did you mean gateway.max_body_mb?"},
+      {"[egres]", "did you mean egress?"},
+      {"[workspaces.'/plum'.git]", "did you mean workspace?"},
+      {"injection.action = plum", "Text needs straight"},
+      {R"(sandbox.read = ["C:\Users\plum"])", "in 'single quotes'"},
       {"max_body_mb = 1", "did you mean gateway.max_body_mb?"},
       {"[[secrets.rules]]\nid = 'plum'", "did you mean secrets.rule?"},
       {"plumplumplum = 1", ":1: unknown setting; the known ones are agent."},
