@@ -40,12 +40,16 @@ Result<int> uninstall() {
 }
 
 Result<std::string> read_standard_input() {
+  constexpr std::size_t kLimit = 64 * kMiB;
   std::string text;
   std::array<char, 4096> buffer{};
   while (true) {
     ECLUSE_ASSIGN(const std::size_t got,
                   read_some(STDIN_FILENO, buffer.data(), buffer.size(), "standard input"));
     if (got == 0) return text;
+    if (text.size() + got > kLimit) {
+      return fail("the list of pushed refs is larger than the limit of {} bytes", kLimit);
+    }
     text.append(buffer.data(), got);
   }
 }
@@ -70,7 +74,9 @@ Result<scan::Verdict> judge(const HookCall& call) {
   if (call.name == "pre-commit") return gate.check_staged();
   if (call.name == "pre-push") {
     ECLUSE_ASSIGN(const scan::Range pushed, pushed_range(call.subject));
-    return gate.check_push(pushed);
+    return gate.check_push(pushed, call.subject.empty()
+                                       ? environment_variable("PRE_COMMIT_REMOTE_URL").value_or("")
+                                       : call.address);
   }
   if (call.name != "commit-msg") return fail("name a hook: pre-commit, commit-msg or pre-push");
   if (call.subject.empty()) return fail("the commit-msg hook needs the message's file");

@@ -10,6 +10,7 @@
 #include "sarif/log.h"
 #include "scan/allowances.h"
 #include "scan/changes.h"
+#include "scan/estimate.h"
 #include "scan/history.h"
 #include "scan/output.h"
 #include "scan/trees.h"
@@ -45,6 +46,15 @@ Result<> check(const Options& options) {
   return {};
 }
 
+// A repository is not trusted, so its link must not lead to a write elsewhere.
+Result<> check_inside(const fs::path& baseline, const fs::path& workspace) {
+  std::error_code ignored;
+  const fs::path file = fs::weakly_canonical(baseline, ignored);
+  if (file.native().starts_with((workspace / "").native())) return {};
+  return fail("{} leads out of the workspace; to write there, name it with --baseline",
+              baseline.native());
+}
+
 Result<std::vector<scan::Target>> resolve_targets(const Options& options) {
   std::vector<scan::Target> targets;
   for (const std::string& path :
@@ -56,6 +66,12 @@ Result<std::vector<scan::Target>> resolve_targets(const Options& options) {
     return fail("--staged and --history scan a whole repository: name its folder, or nothing");
   }
   return targets;
+}
+
+// For an error from before the person's own rules are read.
+Error without_secrets(const Error& error) {
+  const auto detector = secrets::Detector::create();
+  return detector ? Error{scan::Names(*detector).masked(error.message)} : detector.error();
 }
 
 Result<scan::Report> scan_repository(const Options& options, const scan::Target& folder,
@@ -71,14 +87,16 @@ Result<scan::Report> scan_repository(const Options& options, const scan::Target&
   return scan::scan_whole_history(search, git, allowances);
 }
 
-Result<> print(const scan::Report& report, std::string_view format) {
+Result<> print(const scan::Report& report, std::string_view format, scan::Names names) {
   const auto render = format == "jsonl"   ? scan::as_json_lines
                       : format == "sarif" ? scan::as_sarif
                                           : scan::as_text;
-  ECLUSE_TRY(write_all(STDOUT_FILENO, render(report), "standard output"));
+  ECLUSE_TRY(write_all(STDOUT_FILENO, render(report, names), "standard output"));
   std::string remarks;
   for (const auto* lines : {&report.warnings, &report.errors}) {
-    for (const std::string& line : *lines) remarks += fmt::format("ecluse: {}\n", printable(line));
+    for (const std::string& line : *lines) {
+      remarks += fmt::format("ecluse: {}\n", printable(names.masked(line)));
+    }
   }
   if (format == "sarif" && scan::count_alerts(report) > sarif::kMaxResults) {
     remarks += fmt::format("ecluse: SARIF lists the first {} findings; jsonl lists them all\n",
@@ -89,12 +107,15 @@ Result<> print(const scan::Report& report, std::string_view format) {
 
 Result<int> run(const Options& options) {
   ECLUSE_TRY(check(options));
-  ECLUSE_ASSIGN(const auto targets, resolve_targets(options));
+  ECLUSE_ASSIGN(const auto targets, resolve_targets(options).map_error(without_secrets));
   ECLUSE_ASSIGN(config::Locations locations, config::Locations::discover());
   locations.workspace = scan::workspace_of(targets, locations);
   ECLUSE_ASSIGN(const auto settings, config::Settings::load(locations));
   const fs::path baseline = options.baseline.empty() ? locations.workspace / scan::kBaselineFile
                                                      : fs::path(options.baseline);
+  if (options.write_baseline && options.baseline.empty()) {
+    ECLUSE_TRY(check_inside(baseline, locations.workspace));
+  }
   ECLUSE_ASSIGN(scan::Allowances allowances,
                 options.no_allow ? scan::Allowances() : scan::Allowances::load(settings, baseline));
   if (!options.baseline.empty()) ECLUSE_TRY(allowances.accept_injections(baseline));
@@ -114,23 +135,28 @@ Result<int> run(const Options& options) {
     });
     search.model_threads = settings.model_threads;
   }
+  std::optional<scan::Estimate> estimate;
+  if (options.only == "injection") {
+    search.on_progress = std::bind_front(&scan::Estimate::advance, &estimate.emplace());
+  }
 
   ECLUSE_ASSIGN(scan::Report report,
                 options.staged || options.history
                     ? scan_repository(options, targets[0], search, allowances)
                     : scan::scan_targets(search, targets, locations.workspace, !options.no_ignore));
+  estimate.reset();
   report.sought_secrets = search.for_secrets;
   report.sought_injections = search.for_injections.has_value();
   allowances.apply(report);
   report.add({.warnings = settings.warnings});
   report.add({.errors = models.errors, .warnings = models.notes});
-  ECLUSE_TRY(print(report, options.format));
+  ECLUSE_TRY(print(report, options.format, scan::Names(search.detector)));
   if (!report.errors.empty()) {
     if (options.write_baseline) return fail("the baseline was not written");
     return kErrorStatus;
   }
   if (!options.write_baseline) return scan::count_alerts(report) == 0 ? 0 : 1;
-  ECLUSE_TRY(scan::add_to_baseline(baseline, report.findings));
+  ECLUSE_TRY(scan::add_to_baseline(baseline, report.findings, search.detector));
   fmt::print(stderr, "{} now allows all that was found.\n", printable(baseline.native()));
   if (options.baseline.empty() && std::ranges::any_of(report.findings, [](const auto& one) {
         return one.passage != nullptr;

@@ -1,14 +1,17 @@
 #include "scan/allowances.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.h"
 #include "base/utf16.h"
+#include "config/saving.h"
 #include "scan/fingerprint.h"
 
 namespace ecluse::scan {
 namespace {
 
+constexpr std::size_t kLargestBaseline = 64 * kMiB;
 constexpr std::string_view kBaselineHeading =
     "# Findings that `ecluse scan` and the commit gate accept. Delete a line to hear of one "
     "again.\n";
@@ -16,15 +19,16 @@ constexpr std::string_view kBaselineHeading =
 Result<std::string> read_baseline(const fs::path& file) {
   std::error_code ignored;
   if (fs::symlink_status(file, ignored).type() == fs::file_type::not_found) return "";
-  return read_file(file).map(to_utf8);
+  return read_file(file, kLargestBaseline).map(to_utf8);
 }
 
 Result<> parse_baseline(const fs::path& file, std::set<std::string>& fingerprints) {
   ECLUSE_ASSIGN(const std::string content, read_baseline(file));
   std::size_t number = 0;
-  for (const std::string_view line : split(without_byte_order_mark(content), '\n')) {
+  for (const auto line : std::views::split(without_byte_order_mark(content), '\n')) {
     ++number;
-    for (const std::string_view part : split(line, '\r')) {  // A lone CR ends a comment too.
+    for (const auto piece : std::views::split(line, '\r')) {  // A lone CR ends a comment too.
+      const std::string_view part(piece.begin(), piece.end());
       const std::string_view entry = trim(part.substr(0, part.find('#')));
       if (entry.empty()) continue;
       if (!is_fingerprint(entry)) {
@@ -67,20 +71,22 @@ void Allowances::apply(Report& report) const {
   });
 }
 
-Result<> add_to_baseline(const fs::path& baseline, const std::vector<Finding>& findings) {
+Result<> add_to_baseline(const fs::path& baseline, const std::vector<Finding>& findings,
+                         const secrets::Detector& detector) {
   ECLUSE_ASSIGN(std::string content, read_baseline(baseline));
   if (content.empty()) content = kBaselineHeading;
   const std::string_view line_end = contains(content, "\r\n") ? "\r\n" : "\n";
   if (!content.ends_with('\n')) content += line_end;
   std::set<std::string> added;
+  Names names(detector);
   for (const Finding& finding : findings) {
     if (!finding.is_high()) continue;
     const auto [entry, is_new] = added.insert(fingerprint(finding));
     if (!is_new) continue;
     content += fmt::format("{}  # {} in {}{}", *entry, finding.kind,
-                           printable(finding.workspace_path), line_end);
+                           printable(names.masked(finding.workspace_path)), line_end);
   }
-  return write_file(baseline, content);
+  return config::save_over(baseline, content, 0644, kLargestBaseline);
 }
 
 }  // namespace ecluse::scan

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "config/settings.h"
 #include "scan/ignore.h"
+#include "scan/names.h"
 #include "scan/report.h"
 
 namespace ecluse::scan {
@@ -37,6 +38,7 @@ class Allowances {
 };
 
 // Adds the findings to the file, and keeps what it holds.
-Result<> add_to_baseline(const fs::path& baseline, const std::vector<Finding>& findings);
+Result<> add_to_baseline(const fs::path& baseline, const std::vector<Finding>& findings,
+                         const secrets::Detector& detector);
 
 }  // namespace ecluse::scan

@@ -79,8 +79,8 @@ Result<> ContentScanner::scan(const Input& input, const Read& read, Report& repo
   const bool for_secrets = search_->for_secrets && !input.is_ignored;
   const bool binary = input.form == Input::Form::kFile && is_binary(window_.text());
   // A few control bytes must not hide a document that an agent reads all the same.
-  const bool is_document =
-      search_->for_injections && (input.is_rules || input.path.ends_with(".md"));
+  const bool is_document = binary && search_->for_injections &&
+                           (input.is_rules || lowercase(input.path).ends_with(".md"));
   if (for_secrets && input.is_protected && is_binary_private_key(window_.text())) {
     Finding& key = report.findings.emplace_back(finding_in(input, kPrivateKeyKind));
     key.end.offset = window_.bytes_read();
@@ -142,7 +142,8 @@ std::vector<ContentScanner::Unplaced> ContentScanner::find_secrets(const Input& 
   const std::string_view text = window_.text();
   const Span own = window_.own();
   const std::vector<secrets::Finding> found = detect(input);
-  const std::vector<Span> allowed = found.empty() ? std::vector<Span>() : allowed_lines(text);
+  const std::vector<Span> allowed =
+      found.empty() ? std::vector<Span>() : allowed_lines(lowercase(text));
 
   std::vector<Unplaced> findings;
   std::size_t reported_to = own.begin + overhang_;

@@ -28,7 +28,10 @@ std::string fingerprint(const Finding& finding) {
   const std::size_t bits = std::clamp<std::size_t>(finding.value_size, 16, kSizeThatTellsAll) - 8;
   const std::string told = fmt::format("{} {} {}", finding.value.words[0] >> (64 - bits),
                                        finding.value_size, finding.workspace_path);
-  return to_hex(KeyedHash::chain({}, told).bytes()).substr(0, kDigits);
+  std::string digits = to_hex(KeyedHash::chain({}, told).bytes()).substr(0, kDigits);
+  // With no letter it could pass for a card's number, and the baseline itself be refused.
+  if (std::ranges::all_of(digits, is_digit)) digits[0] = 'a';
+  return digits;
 }
 
 bool is_fingerprint(std::string_view text) {

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <memory>
+#include <ranges>
 
 #include "base/text.h"
+#include "config/saving.h"
 #include "scan/changes.h"
+#include "scan/draft.h"
 #include "scan/output.h"
 #include "secrets/marker.h"
 #include "secrets/marker_book.h"
@@ -12,6 +15,9 @@
 
 namespace ecluse::scan {
 namespace {
+
+// With `git commit -v`, it holds the whole diff.
+constexpr std::size_t kLargestDraft = 1024 * kMiB;
 
 Result<decltype(Search::find_markers)> issued_marker_finder(const fs::path& state) {
   if (!secrets::MarkerBook::exists(state)) return nullptr;
@@ -26,19 +32,13 @@ Result<decltype(Search::find_markers)> issued_marker_finder(const fs::path& stat
   };
 }
 
-// `git commit -v` puts the diff under this line, after any comment character, and drops both.
-std::string_view above_scissors(std::string_view draft) {
-  constexpr std::string_view kScissors = " ------------------------ >8 ------------------------";
-  const std::size_t at = draft.find(kScissors);
-  return at == std::string_view::npos ? draft : draft.substr(0, draft.rfind('\n', at) + 1);
-}
-
 // Each fix is said once, however many findings it is for.
-Verdict verdict_on(const Report& report, std::string_view act, std::string_view next_step) {
+Verdict verdict_on(const Report& report, const Search& search, std::string_view act,
+                   std::string_view next_step) {
   if (report.findings.empty()) return {};
   const auto any = [&](const auto& test) { return std::ranges::any_of(report.findings, test); };
   std::string words = fmt::format("ecluse: {} is refused, since it adds:\n", act);
-  for (const std::string lines = as_text(report);
+  for (const std::string lines = as_text(report, Names(search.detector));
        const std::string_view line : records(lines, '\n')) {
     words += fmt::format("  {}\n", line);
   }
@@ -79,8 +79,8 @@ Result<Verdict> check_attribution(const Git& git, const Range& pushed) {
   for (const Range::Tip& tip : pushed.tips) revisions += tip.id + '\n';
   for (const std::string& id : pushed.known_ids) revisions += fmt::format("^{}\n", id);
   ECLUSE_ASSIGN(const std::string listed,
-                git.run({"rev-list", "--format=%x00%h %an <%ae>%n%B%x00", "--ignore-missing",
-                         "--stdin", "--not", "--remotes"},
+                git.run({"rev-list", "--format=%x00%h %an <%ae>%n%B%x00", "--encoding=UTF-8",
+                         "--ignore-missing", "--stdin", "--not", "--remotes"},
                         revisions));
   const std::vector<std::string_view> parts = split(listed, '\0');
   std::string commits;
@@ -127,7 +127,8 @@ Result<Gate> Gate::open() {
 Result<Verdict> Gate::check_staged() const {
   ECLUSE_ASSIGN(Report report, scan_staged(search_, git_));
   allowances_.apply(report);
-  Verdict verdict = verdict_on(report, "this commit", "Then stage the change and commit again.");
+  Verdict verdict =
+      verdict_on(report, search_, "this commit", "Then stage the change and commit again.");
   for (const std::string& warning : settings_.warnings) {
     verdict.words += fmt::format("ecluse: {}\n", printable(warning));
   }
@@ -135,32 +136,46 @@ Result<Verdict> Gate::check_staged() const {
 }
 
 Result<Verdict> Gate::check_message(const fs::path& file) const {
-  ECLUSE_ASSIGN(const std::string draft, read_file(file, 1024 * kMiB));
-  const std::string_view message = above_scissors(draft);
+  ECLUSE_ASSIGN(const std::string draft, read_file(file, kLargestDraft));
+  ECLUSE_ASSIGN(const std::string message, kept_of_draft(git_, draft));
   Report report;
   ECLUSE_TRY(
       ContentScanner(search_).scan_text(Input::message(kCommitMessagePath), message, report));
   allowances_.apply(report);
   Verdict verdict = verdict_on(
-      report, "this commit's message",
+      report, search_, "this commit's message",
       fmt::format("Then commit again. The message is kept in {}.", printable(file.native())));
   if (!verdict.passes || !settings_.strip_attribution) return verdict;
 
   ECLUSE_ASSIGN(verdict, check_author(git_));
   std::vector<Splice> removals;
-  for (const Span span : tools::find_attribution(message)) removals.push_back({span, ""});
+  for (const Span span : tools::find_attribution(std::string_view(draft).substr(0, message.size())))
+    removals.push_back({span, ""});
   if (!verdict.passes || removals.empty()) return verdict;
-  ECLUSE_TRY(write_file(file, splice(draft, removals)));
+  ECLUSE_TRY(config::save_over(file, splice(draft, removals), 0644, kLargestDraft));
   return Verdict{true, "ecluse: took the AI attribution out of the message\n"};
 }
 
-Result<Verdict> Gate::check_push(const Range& pushed) const {
+// The remote-tracking branches may not tell all that the remote has: not for a push to a URL, nor
+// the first to a fork. Asking it takes a connection, so that is done only before a refusal.
+Result<Verdict> Gate::check_push(Range pushed, const std::string& address) const {
+  ECLUSE_ASSIGN(Verdict verdict, check_range(pushed));
+  if (verdict.passes || address.empty()) return verdict;
+  const std::string refs = git_.run({"ls-remote", "--heads", "--tags", "--", address}).value_or("");
+  if (refs.empty()) return verdict;
+  for (const std::string_view ref : records(refs, '\n')) {
+    pushed.known_ids.emplace_back(ref.substr(0, ref.find('\t')));
+  }
+  return check_range(pushed);
+}
+
+Result<Verdict> Gate::check_range(const Range& pushed) const {
   if (pushed.tips.empty()) return Verdict();
   ECLUSE_ASSIGN(const Report report, scan_pushed(search_, git_, pushed, allowances_));
   if (report.findings.empty() && settings_.strip_attribution) {
     return check_attribution(git_, pushed);
   }
-  return verdict_on(report, "this push",
+  return verdict_on(report, search_, "this push",
                     "A later commit leaves it in history: rewrite the commit (git commit --amend, "
                     "git rebase -i) or the tag.\nIf the remote has that commit already, fetch "
                     "from it and push again.");
@@ -171,7 +186,8 @@ Result<Range> Gate::pushed_range(const std::string& remote, std::string_view upd
     return id.find_first_not_of('0') == std::string_view::npos;
   };
   Range range{.known_remote = remote};
-  for (const std::string_view line : records(updates, '\n')) {
+  for (const auto piece : std::views::split(updates, '\n')) {
+    const std::string_view line(piece.begin(), piece.end());
     if (line.empty()) continue;
     // The first field is what the person typed, such as HEAD@{1 day ago}, spaces and all.
     const std::vector<std::string_view> fields = split(line, ' ');

@@ -26,13 +26,14 @@ class Gate {
   [[nodiscard]] Result<Verdict> check_staged() const;
   // It also takes AI attribution out of the file, and refuses an AI as the author.
   [[nodiscard]] Result<Verdict> check_message(const fs::path& file) const;
-  [[nodiscard]] Result<Verdict> check_push(const Range& pushed) const;
+  [[nodiscard]] Result<Verdict> check_push(Range pushed, const std::string& address) const;
 
   // `updates` is what git writes to a pre-push hook.
   static Result<Range> pushed_range(const std::string& remote, std::string_view updates);
 
  private:
   Gate(Git git, config::Settings settings, Allowances allowances, Search search);
+  [[nodiscard]] Result<Verdict> check_range(const Range& pushed) const;
 
   Git git_;
   config::Settings settings_;

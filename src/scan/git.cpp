@@ -9,6 +9,7 @@ namespace ecluse::scan {
 Git::Git(fs::path top, Environment environment)
     : top_(std::move(top)), environment_(std::move(environment)) {
   environment_["GIT_FLUSH"] = "0";
+  environment_["GIT_GRAFT_FILE"] = "/dev/null/none";  // A graft would hide the commits behind it.
 }
 
 Result<Git> Git::current() {

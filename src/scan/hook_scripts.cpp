@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/crypto.h"
+#include "base/shell_quote.h"
 #include "base/text.h"
 
 namespace ecluse::scan {
@@ -35,12 +36,6 @@ replay() {{ [ -z "$updates" ] || printf '%s\n' "$updates"; }}
 replay | "$ecluse" git hook {hook} -- "$@" || exit
 [ ! -x "$other" ] || replay | "$other" "$@" || exit
 )sh";
-
-std::string shell_quoted(std::string_view text) {
-  std::string quoted = "'";
-  for (const char c : text) quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-  return quoted + "'";
-}
 
 std::string heading_for(std::string_view body) {
   return fmt::format(

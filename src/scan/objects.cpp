@@ -7,6 +7,7 @@
 #include <limits>
 #include <unordered_map>
 
+#include "scan/lfs.h"
 #include "scan/workers.h"
 #include "terminal/progress.h"
 
@@ -38,11 +39,37 @@ Result<> skip_header(ObjectReader& reader) {
   }
 }
 
+Result<> scan_object(ObjectReader& reader, LfsStore& lfs, ContentScanner& scanner,
+                     const Input& input, Report& report) {
+  ECLUSE_TRY(reader.next());
+  const bool is_message = input.form == Input::Form::kMessage;
+  if (is_message) ECLUSE_TRY(skip_header(reader));
+  if (is_message || reader.left() > LfsStore::kLongestPointer) {
+    return scanner.scan(input, std::bind_front(&ObjectReader::read, &reader), report);
+  }
+  std::string blob(reader.left(), '\0');
+  while (reader.left() > 0) {
+    ECLUSE_TRY(reader.read(&blob[blob.size() - reader.left()], reader.left()));
+  }
+  const std::string_view id = LfsStore::id_in(blob);
+  if (id.empty()) return scanner.scan_text(input, blob, report);
+
+  ECLUSE_ASSIGN(const Fd content, lfs.open(id));
+  if (!content) {
+    report.skip(Skipped::kLfsAbsent);
+    return scanner.scan_text(input, blob, report);
+  }
+  const Read read = [&](char* buffer, std::size_t size) {
+    return read_some(content.get(), buffer, size, input.path);
+  };
+  return scanner.scan(input, read, report);
+}
+
 Result<> scan_share(const Search& search, const Git& git, std::span<ObjectScan* const> share,
                     terminal::Progress& progress, Report& report) {
   ECLUSE_ASSIGN(ObjectReader reader, ObjectReader::start(git));
   ContentScanner scanner(search);
-  const Read read = [&](char* buffer, std::size_t size) { return reader.read(buffer, size); };
+  LfsStore lfs(git);
   // Asking half a batch ahead keeps git busy while we scan.
   for (std::size_t done = 0, asked = 0; done < share.size(); ++done) {
     if (asked - done <= ObjectReader::kMostAsked / 2) {
@@ -54,10 +81,8 @@ Result<> scan_share(const Search& search, const Git& git, std::span<ObjectScan* 
     }
     if (search.is_cancelled()) return fail("cancelled");
     ObjectScan& object = *share[done];
-    ECLUSE_TRY(reader.next());
-    if (object.input.form == Input::Form::kMessage) ECLUSE_TRY(skip_header(reader));
     const std::size_t bytes_before = report.bytes;
-    ECLUSE_TRY(scanner.scan(object.input, read, report));
+    ECLUSE_TRY(scan_object(reader, lfs, scanner, object.input, report));
     object.findings = std::exchange(report.findings, {});
     progress.advance(1, report.bytes - bytes_before);
   }

@@ -28,6 +28,7 @@ class ObjectReader {
   // These two read that object's content, and give nothing at its end.
   Result<std::size_t> read(char* buffer, std::size_t size);
   Result<std::string> read_line();
+  [[nodiscard]] std::size_t left() const { return content_left_; }
 
  private:
   ObjectReader(Child child, fs::path folder);

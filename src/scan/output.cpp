@@ -28,6 +28,7 @@ constexpr std::array<Noun, static_cast<std::size_t>(Skipped::kKinds)> kSkipped{{
     {".git folder", ".git folders"},
     {"submodule change", "submodule changes"},
     {"file that vanished", "files that vanished"},
+    {"LFS file that was never fetched", "LFS files that were never fetched"},
 }};
 
 std::string count_of(std::size_t count, Noun noun) {
@@ -126,11 +127,11 @@ std::string tally(const Report& report) {
 
 }  // namespace
 
-std::string as_text(const Report& report) {
+std::string as_text(const Report& report, Names names) {
   std::string out;
   for (const Finding* finding : leading_findings(report)) {
-    out += fmt::format("{}:{}:{}: {} [{}]\n", printable(finding->path), finding->start.line,
-                       finding->start.column,
+    out += fmt::format("{}:{}:{}: {} [{}]\n", printable(names.masked(finding->path)),
+                       finding->start.line, finding->start.column,
                        finding->passage ? std::string(title_of(*finding)) : describe(*finding),
                        fingerprint(*finding));
     if (finding->passage) out += explain(*finding->passage);
@@ -138,14 +139,14 @@ std::string as_text(const Report& report) {
   return out;
 }
 
-std::string as_json_lines(const Report& report) {
+std::string as_json_lines(const Report& report, Names names) {
   std::string out;
   for (const Finding& finding : report.findings) {
     out += fmt::format(
         R"({{"path":{},"line":{},"column":{},"start":{},"end":{},"detector":"{}","kind":{},)"
         R"("severity":"{}","fingerprint":"{}")",
-        json::quote(finding.path), finding.start.line, finding.start.column, finding.start.offset,
-        finding.end.offset, detector_of(finding), json::quote(finding.kind),
+        json::quote(names.masked(finding.path)), finding.start.line, finding.start.column,
+        finding.start.offset, finding.end.offset, detector_of(finding), json::quote(finding.kind),
         finding.is_high() ? "high" : "low", fingerprint(finding));
     const auto add = [&](std::string_view name, std::string_view value) {
       if (!value.empty()) out += fmt::format(R"(,"{}":{})", name, json::quote(value));
@@ -161,8 +162,9 @@ std::string as_json_lines(const Report& report) {
   return out;
 }
 
-std::string as_sarif(const Report& report) {
-  sarif::Log log{.errors = report.errors};
+std::string as_sarif(const Report& report, Names names) {
+  sarif::Log log;
+  for (const std::string& error : report.errors) log.errors.push_back(names.masked(error));
   std::map<std::string, sarif::Rule> rules;
   for (const Finding* finding : leading_findings(report)) {
     const sarif::Rule rule =
@@ -177,7 +179,7 @@ std::string as_sarif(const Report& report) {
     }
     log.alerts.push_back({.rule_id = rule.id,
                           .message = std::move(message),
-                          .path = finding->workspace_path,
+                          .path = names.masked(finding->workspace_path),
                           .region = {finding->start.line, finding->start.column, finding->end.line,
                                      finding->end.column},
                           .fingerprint = fingerprint(*finding)});

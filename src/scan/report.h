@@ -59,6 +59,7 @@ enum class Skipped : std::uint8_t {
   kGitFolder,
   kSubmodule,
   kVanished,
+  kLfsAbsent,
   kKinds
 };
 

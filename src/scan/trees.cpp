@@ -40,6 +40,10 @@ std::string shown_name(const Target& target) {
   return name == "." ? fs::path() : fs::path(name) / "";
 }
 
+bool has_protected_name(const Target& target) {
+  return Input::file(fs::path(target.named).filename()).is_protected;
+}
+
 // A target, and a batch of the files under it if it is a folder.
 struct Job {
   const Target* target;
@@ -108,7 +112,8 @@ class JobScanner {
         input_for(shown_name(target), workspace_name(target, *workspace_), Input::Form::kNamedFile);
     if (target.named == "-") return scan_open_file(STDIN_FILENO, input);
     // It may be a link, with a name of its own.
-    input.is_protected |= Input::file(fs::path(target.named).filename()).is_protected;
+    input.is_protected |= has_protected_name(target);
+    input.is_rules |= rules_->contains(target.real);
     const Fd file(::open(target.named.c_str(), kReadFlags));
     if (!file || ::fcntl(file.get(), F_SETFL, 0) != 0) return fail_errno("read", target.named);
     const std::size_t bytes_before = report_->bytes;
@@ -149,14 +154,12 @@ class JobScanner {
   Report* report_;
 };
 
-// Targets may overlap, and threads finish in any order.
+// Threads finish in any order.
 void put_in_order(Report& report) {
   const auto place = [](const Finding& one) {
     return std::tie(one.path, one.start.offset, one.kind);
   };
   std::ranges::sort(report.findings, {}, place);
-  const auto repeats = std::ranges::unique(report.findings, {}, place);
-  report.findings.erase(repeats.begin(), repeats.end());
   std::ranges::sort(report.errors);
 }
 
@@ -198,13 +201,19 @@ Report scan_targets(const Search& search, std::span<const Target> targets,
   Report report;
   std::vector<Job> jobs;
   std::size_t files = 0;
+  // Targets may overlap. Each file then belongs to the innermost one.
+  std::set<std::string> named;
+  for (const Target& target : targets) named.insert(target.real);
+  std::set<std::pair<fs::path, bool>> seen;
   for (const Target& target : targets) {
+    const bool is_protected = !target.is_folder && has_protected_name(target);
+    if (!target.real.empty() && !seen.emplace(target.real, is_protected).second) continue;
     if (!target.is_folder) {
       jobs.push_back({&target, {}});
       ++files;
       continue;
     }
-    for (FileBatch& batch : walk(target.real, ignoring, report)) {
+    for (FileBatch& batch : walk(target.real, ignoring, report, named)) {
       files += batch.names.size();
       jobs.push_back({&target, std::move(batch)});
     }

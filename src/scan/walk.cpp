@@ -95,7 +95,7 @@ class IgnoreRules {
 
   void add(const std::string& folder, const fs::path& file) {
     levels_.push_back({folder.size(), {}});
-    levels_.back().patterns.add_file(read_file(file).value_or(""));
+    levels_.back().patterns.add_file(read_file(file, kMiB).value_or(""));
   }
 
   Result<> load_repository(const std::string& top) {
@@ -137,8 +137,8 @@ std::optional<IgnoreRules> rules_above(const fs::path& root, Report& report) {
 
 class Walker {
  public:
-  Walker(const fs::path& root, bool wary, Report& report)
-      : path_(root / ""), root_size_(path_.size()), wary_(wary), report_(&report) {}
+  Walker(const fs::path& root, bool wary, const std::set<std::string>& taken, Report& report)
+      : path_(root / ""), root_size_(path_.size()), wary_(wary), taken_(&taken), report_(&report) {}
 
   // Walks the folder at `path_`. With no `rules`, nothing is ignored.
   void visit(IgnoreRules* rules, bool in_ignored_folder) {
@@ -172,6 +172,7 @@ class Walker {
     FileBatch ignored_batch{.folder = batch.folder, .is_ignored = true};
     for (const auto& [name, type] : entries) {
       path_.replace(folder_size, std::string::npos, name);
+      if (taken_->contains(path_)) continue;
       const bool ignored =
           rules != nullptr && (in_ignored_folder || rules->ignores(path_, type == DT_DIR));
       const bool left_out = ignored && !rules->tracks(path_);
@@ -202,16 +203,18 @@ class Walker {
   std::string path_;
   std::size_t root_size_;
   bool wary_;
+  const std::set<std::string>* taken_;
   Report* report_;
   std::vector<FileBatch> batches_;
 };
 
 }  // namespace
 
-std::vector<FileBatch> walk(const fs::path& root, Ignoring ignoring, Report& report) {
+std::vector<FileBatch> walk(const fs::path& root, Ignoring ignoring, Report& report,
+                            const std::set<std::string>& taken) {
   std::optional<IgnoreRules> rules =
       ignoring == Ignoring::kNothing ? std::nullopt : rules_above(root, report);
-  Walker walker(root, ignoring == Ignoring::kWarily, report);
+  Walker walker(root, ignoring == Ignoring::kWarily, taken, report);
   walker.visit(rules ? &*rules : nullptr, false);
   return walker.take_batches();
 }

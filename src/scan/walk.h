@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,8 @@ enum class Ignoring : std::uint8_t {
 
 // Lists the files under `root`, a canonical path, and counts the rest in `report`. It follows no
 // links. What git would ignore is left out unless git tracks it, or `root` itself is ignored.
-std::vector<FileBatch> walk(const fs::path& root, Ignoring ignoring, Report& report);
+// The files and folders in `taken` are seen to elsewhere, and neither listed nor counted.
+std::vector<FileBatch> walk(const fs::path& root, Ignoring ignoring, Report& report,
+                            const std::set<std::string>& taken = {});
 
 }  // namespace ecluse::scan

@@ -169,6 +169,19 @@ class TestMessages:
         repo.passes("-c", f"core.commentChar={comment}", *options, GIT_EDITOR="true")
         assert repo.passes("log", "-1", "--format=%B").strip() == "Remove it"
 
+    def test_only_what_git_keeps_counts(self, repo, secrets):
+        token = secrets.token()
+        commit = ("commit", "--allow-empty", "--message")
+        scissors = f"Work\n# {'-' * 24} >8 {'-' * 24}\n{token}"
+        repo.refuses(*commit, scissors)
+        repo.refuses(*commit, f"Work\n# {token}")
+        repo.passes("-c", "commit.verbose=true", *commit, scissors)
+        repo.machine.env["GIT_EDITOR"] = "true"
+        repo.passes(*commit, f"Work\n# {token}", "--edit")
+        repo.refuses("-c", "commit.cleanup=verbatim", *commit, f"Work\n# {token}", "--edit")
+        repo.refuses("-c", "core.commentChar=;", *commit, scissors, "--edit")
+        assert token not in repo.passes("log")
+
     def test_attribution_goes_and_people_stay(self, repo):
         person = "Co-Authored-By: Colleague <colleague@example.com>"
         message = f"Fix\n\n🤖 Generated with Claude Code\n\n{person}\nCo-Authored-By: {AI}"
@@ -205,9 +218,37 @@ class TestPushes:
         for target in ("main:topic", "main", "main", "v1", ":topic", ":v1"):
             repo.passes("push", "origin", target)
 
+    def test_a_remote_that_was_never_fetched_is_asked_what_it_has(self, repo, secrets):
+        repo.commit("a", secrets.token(), "--no-verify")
+        repo.passes("push", "--no-verify", "../remote.git", "main")
+        repo.commit("b", "clean\n")
+        repo.passes("push", "../remote.git", "main:one")
+        repo.passes("push", "origin", "main:two")
+        repo.commit("b", secrets.token(), "--no-verify")
+        assert " a:" not in repo.refuses("push", "../remote.git", "main:three")
+
+    def test_what_lfs_keeps_is_read_in_place_of_its_pointer(self, repo, secrets):
+        def pointer(digit):
+            return f"version https://git-lfs.github.com/spec/v1\noid sha256:{digit * 64}\nsize 9\n"
+
+        repo.machine.write(f".git/lfs/objects/aa/aa/{'a' * 64}", f"\n\n{secrets.token()}")
+        repo.commit("absent.csv", pointer("b"))
+        repo.stage("dump.sql", pointer("a"))
+        assert "dump.sql:3:1" in repo.refuses("commit", "--message", "Work")
+        repo.passes("commit", "--no-verify", "--message", "Work")
+        assert "dump.sql:3:1" in repo.refuses("push", "origin", "main")
+        assert "1 LFS file that was never" in repo.machine.ecluse("scan", "--history").stderr
+
+    def test_a_graft_hides_nothing(self, repo, secrets):
+        repo.commit("a", secrets.token(), "--no-verify")
+        repo.commit("a", "clean\n")
+        repo.machine.write(".git/info/grafts", repo.passes("rev-parse", "HEAD"))
+        assert repo.machine.ecluse("scan", "--history").returncode == 1
+
     def test_attribution_is_caught_unless_a_remote_has_it(self, repo):
         repo.commit("a", "a\n", "--no-verify", "--message", f"Co-Authored-By: {AI}")
         assert "in its message" in repo.refuses("push", "origin", "main")
+        repo.refuses("-c", "i18n.logOutputEncoding=UTF-16", "push", "origin", "main")
         repo.passes("commit", "--amend", "--no-edit")
         repo.passes("push", "origin", "main")
 

@@ -60,6 +60,31 @@ def test_several_paths_may_overlap_and_look_like_lists(machine, secrets):
         "[a,b]",
         "[id]/a",
     ]
+    done = machine.ecluse("scan", "[id]", "[id]", ".", "../shop/other", "other")
+    assert done.stderr.startswith("3 secrets and no injections in 3 files")
+
+
+def test_a_secret_in_a_name_is_not_shown(machine, secrets):
+    name = secrets.token()
+    machine.write(f"logs/{name}.txt", secrets.token())
+    for form in ("text", "jsonl", "sarif"):
+        done = machine.ecluse("scan", "--format", form)
+        assert done.returncode == 1 and "logs/" in done.stdout and name not in done.stdout
+    assert machine.ecluse("scan", "--write-baseline").returncode == 0
+    assert name not in machine.read(".ecluse-baseline")
+    assert machine.ecluse("scan").returncode == 0
+    assert "cannot read ⟦github-token⟧" in machine.ecluse("scan", name).stderr
+
+
+def test_a_repository_cannot_have_its_baseline_written_elsewhere(machine, secrets):
+    machine.write("a", secrets.token())
+    Path(machine.path(".ecluse-baseline")).symlink_to(machine.write("../.profile", ""))
+    assert "leads out of the workspace" in machine.ecluse("scan", "--write-baseline").stderr
+    assert machine.read("../.profile") == ""
+
+
+def test_an_allowing_comment_may_be_in_capitals(machine, secrets):
+    assert scan(machine, "-", stdin=f"{secrets.token()} REM ECLUSE:ALLOW") == []
 
 
 @pytest.mark.parametrize(

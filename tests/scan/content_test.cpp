@@ -43,6 +43,14 @@ std::vector<Finding> findings_in(std::string_view bytes) {
   return report.findings;
 }
 
+// One of digits alone may have the checksum of a card.
+TEST(Fingerprint, AlwaysHasALetter) {
+  for (int file = 0; file < 20'000; ++file) {
+    const std::string digits = fingerprint({.workspace_path = std::to_string(file)});
+    ASSERT_FALSE(std::ranges::all_of(digits, is_digit)) << digits;
+  }
+}
+
 // Secrets stand back to back over the whole stretch where one window ends and the next begins.
 TEST(ContentScanner, LosesAndRepeatsNothingAtTheEdgeOfAWindow) {
   const std::string token = std::string("gh") + "p_" + noise(36, 1) + " ";
