@@ -6,6 +6,7 @@
 #include "base/locked_memory.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "config/spelling.h"
 #include "triage/agent.h"
 #include "triage/archive.h"
 #include "triage/desk.h"
@@ -174,6 +175,11 @@ Result<int> triage_reports(const Arguments& arguments, Desk& desk, Means& means)
     ECLUSE_ASSIGN(const auto analyst, choose_analyst(arguments, desk, means));
     ECLUSE_ASSIGN(const auto tracker, triage::Tracker::connect(means.settings, means.stored, path));
     return Run(arguments, desk, *analyst).one(*tracker);
+  }
+  constexpr std::array<std::string_view, 2> kVerbs = {"init", "validate"};
+  if (const auto meant = config::likely_meant(path.native(), kVerbs);
+      meant && ::access(path.c_str(), F_OK) != 0) {
+    return fail("there is no report {}. Did you mean `ecluse triage {}`?", path.native(), *meant);
   }
   ECLUSE_ASSIGN(const auto batch, triage::list_batch(path, arguments.batch));
   std::optional<Report> alone;

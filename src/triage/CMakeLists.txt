@@ -1,7 +1,7 @@
 pkg_check_modules(gmime REQUIRED gmime-3.0>=3.2)
 find_path(VALIJSON_INCLUDE valijson/validator.hpp REQUIRED)
 ecluse_module(triage USES base config dialects gateway guard http injection keychain launch mcp
-                          models paths sandbox sarif secrets
+                          models paths sandbox sarif secrets tools
               LINKS PkgConfig::re2 ${CMAKE_DL_LIBS})
 # GMime is loaded on first use, so only its headers are needed here.
 target_include_directories(ecluse_triage SYSTEM PRIVATE ${gmime_INCLUDE_DIRS} ${VALIJSON_INCLUDE})

@@ -97,31 +97,48 @@ Archive::Archive(const fs::path& state, const fs::path& repository)
   }
 }
 
-bool Archive::has(const Report& report, bool is_canned) const {
-  const std::string digest = digest_of(report);
-  return std::ranges::any_of(known_, [&](const Earlier& earlier) {
-    return earlier.id == report.id && earlier.digest == digest && (is_canned || !earlier.is_canned);
-  });
+void Archive::offer(Earlier earlier) {
+  by_id_[earlier.id].push_back(known_.size());
+  known_.push_back(std::move(earlier));
 }
 
-std::vector<Earlier> Archive::candidates(const Report& report, bool is_canned) const {
-  std::map<std::string_view, const Earlier*> newest;
-  for (const Earlier& earlier : known_) {
-    if (earlier.id == report.id || (earlier.is_canned && !is_canned)) continue;
-    const Earlier*& kept = newest[earlier.id];
-    if (kept == nullptr || kept->time <= earlier.time) kept = &earlier;
+bool Archive::has(const Report& report, bool is_canned) const {
+  const auto same_id = by_id_.find(report.id);
+  const std::string digest = digest_of(report);
+  return same_id != by_id_.end() && std::ranges::any_of(same_id->second, [&](std::size_t at) {
+           return known_[at].digest == digest && (is_canned || !known_[at].is_canned);
+         });
+}
+
+std::vector<Earlier> Archive::candidates(const Report& report, bool is_canned) {
+  for (; indexed_ < known_.size(); ++indexed_) {
+    for (const std::string& word : words_of(known_[indexed_].summary))
+      by_word_[word].push_back(indexed_);
   }
-  const std::set<std::string> words = words_of(report.whole_text());
-  std::multimap<std::ptrdiff_t, const Earlier*, std::greater<>> ranked;
-  for (const auto& [id, earlier] : newest) {
-    ranked.emplace(std::ranges::count_if(words_of(earlier->summary),
-                                         [&](const auto& word) { return words.contains(word); }),
-                   earlier);
+  std::vector<int> shared(known_.size());
+  for (const std::string& word : words_of(report.whole_text())) {
+    const auto holders = by_word_.find(word);
+    if (holders == by_word_.end()) continue;
+    for (const std::size_t at : holders->second) ++shared[at];
+  }
+
+  std::multimap<int, std::size_t, std::greater<>> ranked;
+  for (const auto& [id, results] : by_id_) {
+    std::optional<std::size_t> newest;
+    for (const std::size_t at : results) {
+      if (known_[at].is_canned && !is_canned) continue;
+      if (!newest || known_[*newest].time <= known_[at].time) newest = at;
+    }
+    if (!newest || id == report.id) continue;
+    if (ranked.size() == kMostCandidates) {
+      if (shared[*newest] <= ranked.rbegin()->first) continue;
+      ranked.erase(std::prev(ranked.end()));
+    }
+    ranked.emplace(shared[*newest], *newest);
   }
   std::vector<Earlier> best;
-  for (const auto& [shared, earlier] : ranked) {
-    if (best.size() < kMostCandidates) best.push_back(*earlier);
-  }
+  best.reserve(ranked.size());
+  for (const auto& [count, at] : ranked) best.push_back(known_[at]);
   return best;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -35,16 +36,20 @@ class Archive {
   // A real result stands in for a canned one, never the other way.
   [[nodiscard]] bool has(const Report& report, bool is_canned) const;
   // The other reports that share the most words with this one.
-  [[nodiscard]] std::vector<Earlier> candidates(const Report& report, bool is_canned) const;
+  std::vector<Earlier> candidates(const Report& report, bool is_canned);
 
   Result<> record(const Finding& finding);
-  void offer(Earlier earlier) { known_.push_back(std::move(earlier)); }
+  void offer(Earlier earlier);
 
  private:
   fs::path folder_;
   std::string repository_;
   std::string prefix_;
   std::vector<Earlier> known_;
+  using Places = std::vector<std::size_t>;  // In `known_`.
+  std::map<std::string, Places> by_id_;
+  std::map<std::string, Places> by_word_;  // Filled when needed, so far for the first `indexed_`.
+  std::size_t indexed_ = 0;
 };
 
 std::string digest_of(const Report& report);

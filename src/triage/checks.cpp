@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/utf16.h"
 #include "launch/isolation.h"
+#include "triage/attempts.h"
 
 namespace ecluse::triage {
 namespace {
@@ -122,20 +123,18 @@ Reproduction claim_of(json::Value value) {
 void check_reproduction(json::Value result, const Evidence& evidence, const Schema& schema,
                         Checked& out) {
   const Reproduction claim = out.finding.reproduction = claim_of(result["reproduced"]);
-  if (!evidence.commands || std::ranges::any_of(*evidence.commands, [](const CommandRun& run) {
-        return run.outcome != CommandRun::Outcome::kCouldNotRun;
-      })) {
-    return;
-  }
+  if (!evidence.commands || std::ranges::any_of(*evidence.commands, is_attempt)) return;
   out.finding.reproduction = Reproduction::kCouldNotRun;
   if (claim == Reproduction::kReproduced) {
     out.faults.emplace_back(
-        "/reproduced: no command has run, so nothing was reproduced; run one that shows the "
+        "/reproduced: no command has run any code, so nothing was reproduced; looking at files "
+        "does not count. Run one that shows the "
         "fault, or say that you could not run it");
   } else if (claim == Reproduction::kNotReproduced &&
              schema.check(with_member(result.raw(), "reproduced", "null")).empty()) {
     out.faults.emplace_back(
-        "/reproduced: no command has run, and \"did not reproduce\" needs one; give null for "
+        "/reproduced: no command has run any code, and \"did not reproduce\" needs one; give null "
+        "for "
         "\"could not run\"");
   }
 }

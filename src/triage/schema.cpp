@@ -14,6 +14,7 @@
 #include <valijson/schema_parser.hpp>
 #include <valijson/validator.hpp>
 
+#include "base/files.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "config/spelling.h"
@@ -26,6 +27,8 @@ using Adapter = valijson::adapters::NlohmannJsonAdapter;
 
 constexpr int kMostDepth = 40;
 constexpr int kMostSchemas = 10'000;
+constexpr std::size_t kMostBytes = 4 * kMiB;
+constexpr std::size_t kLongestKeyPattern = 200;
 constexpr std::size_t kMostFaults = 20;
 constexpr const char* kOwnCheck = "x-ecluse";
 
@@ -82,6 +85,21 @@ bool is_plain_keyword(const std::string& key, const Json& value) {
           RE2(value.get_ref<const std::string&>(), RE2::Quiet).ok());
 }
 
+// The memory that a keyword takes, roughly, without the schemas in it.
+std::size_t own_size(const std::string& key, const Json& value) {
+  if (key == "pattern" && value.is_string()) {
+    const RE2 compiled(value.get_ref<const std::string&>(), RE2::Quiet);
+    return compiled.pattern().size() + sizeof(int) * std::max(compiled.ProgramSize(), 0);
+  }
+  if (is_among(key, kTakeSchema) || is_among(key, kTakeSchemaList)) return 0;
+  if (!is_among(key, kTakeSchemaMap) || !value.is_object()) return value.dump().size();
+  std::size_t size = 0;
+  for (const auto& item : value.items()) {
+    size += item.key().size() + (item.value().is_array() ? item.value().dump().size() : 0);
+  }
+  return size;
+}
+
 // Checks a schema and copies it with its references resolved, which valijson does badly.
 class Flattener {
  public:
@@ -115,6 +133,11 @@ class Flattener {
   Result<> copy_keyword(const std::string& key, const Json& value, const std::string& where,
                         int depth, Json& out) {
     if (key == "$ref" || is_among(key, kFraming) || key.starts_with("x-")) return {};
+    // Each $ref copies what it points to.
+    if ((bytes_ += own_size(key, value)) > kMostBytes) {
+      return fail("with each $ref written out, it is larger than the limit of {} bytes",
+                  kMostBytes);
+    }
     if (is_among(key, kAnnotations)) {
       // valijson would match a format with std::regex, which overflows the stack on long text.
       if (!for_valijson_) out[key] = value;
@@ -128,7 +151,13 @@ class Flattener {
     } else if (is_among(key, kTakeSchemaMap) && value.is_object()) {
       for (const auto& item : value.items()) {
         // valijson compiles these only when it validates. A broken one throws here instead.
-        if (key == "patternProperties") std::ignore = std::regex(item.key());
+        if (key == "patternProperties") {
+          if (item.key().size() > kLongestKeyPattern) {
+            return fail("{} has a pattern longer than the limit of {} bytes", where,
+                        kLongestKeyPattern);
+          }
+          std::ignore = std::regex(item.key());
+        }
         const bool lists_names = key == "dependencies" && all_strings(item.value());
         ECLUSE_ASSIGN(out[key][item.key()],
                       lists_names ? Result<Json>(item.value())
@@ -141,6 +170,7 @@ class Flattener {
       return fail("{} is newer than draft 7, and would go unchecked", where);
     } else if (!is_plain_keyword(key, value)) {
       const auto meant = keyword_meant(key);
+      if (key == "type") return fail("{} must be among: {}", where, kTypes);
       if (meant == key) return fail("{} cannot have that value", where);
       if (meant) return fail("{} is no keyword; did you mean {}?", where, *meant);
     } else if (for_valijson_ && key == "pattern") {
@@ -154,6 +184,7 @@ class Flattener {
   const Json& root_;
   bool for_valijson_;
   int count_ = 0;
+  std::size_t bytes_ = 0;
 };
 
 // "pattern", in linear time.
