@@ -8,12 +8,12 @@
 #include <csignal>
 
 #include "base/text.h"
+#include "base/utf16.h"
 #include "keychain/backend.h"
 
 namespace ecluse::keychain {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 // The lines of a paste follow each other faster than this.
 constexpr int kPasteMilliseconds = 50;
 
@@ -110,13 +110,18 @@ Result<> read_value(std::string_view name, Keys& keys) {
     const Fd terminal(::open("/dev/tty", O_RDWR | O_CLOEXEC));
     return ask_on(terminal ? terminal.get() : STDIN_FILENO, name, keys);
   }
-  Scratch input(kLongestValue + 8);
+  Scratch input(kUtf16UnitSize * (kLongestValue + 8));
   for (bool has_more = true; has_more;) {
     ECLUSE_ASSIGN(has_more, input.read_from(STDIN_FILENO, "the value"));
   }
-  std::string_view value = input.text();
-  if (value.starts_with(kByteOrderMark)) value.remove_prefix(kByteOrderMark.size());
+  const std::string text = to_utf8(std::string(input.text()));
+  std::string_view value = without_byte_order_mark(text);
   if (value.ends_with('\n')) value.remove_suffix(value.ends_with("\r\n") ? 2 : 1);
+  // Blank lines around a value of one line are no part of it.
+  if (!contains(trim(value), "\n")) {
+    value.remove_prefix(std::min(value.find_first_not_of("\r\n"), value.size()));
+    value = value.substr(0, value.find_last_not_of("\r\n") + 1);
+  }
   return keep(name, value, keys);
 }
 
