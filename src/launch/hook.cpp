@@ -1,10 +1,7 @@
 #include "launch/hook.h"
 
-#include <arpa/inet.h>
 #include <fmt/format.h>
-#include <sys/socket.h>
 
-#include <charconv>
 #include <functional>
 
 #include "base/locked_memory.h"
@@ -12,7 +9,8 @@
 #include "db/closing.h"
 #include "gateway/hook_route.h"
 #include "guard/guard.h"
-#include "http/socket.h"
+#include "http/buffer.h"
+#include "http/loopback.h"
 #include "launch/agent.h"
 
 namespace ecluse::launch {
@@ -32,34 +30,6 @@ Result<> read_to_end(int input, http::Buffer& into) {
     ECLUSE_ASSIGN(got, read_some(input, into.room(kPiece).data(), kPiece, "the hook's event"));
   }
   return {};
-}
-
-// Over a bare socket, since loading libcurl would take longer than all the rest.
-Result<std::string> ask_gateway(std::string_view url, std::string_view request) {
-  constexpr std::string_view kLoopback = "http://127.0.0.1:";
-  std::uint16_t port = 0;
-  const std::string_view rest = url.starts_with(kLoopback) ? url.substr(kLoopback.size()) : "";
-  const std::string_view path(std::from_chars(rest.begin(), rest.end(), port).ptr, rest.end());
-  if (port == 0 || !path.starts_with('/') || !http::is_token(path.substr(1)))
-    return fail("{} is not the base URL of an ecluse gateway", kGatewayVariable);
-  const Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
-  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
-    return fail_errno("reach", "the gateway");
-  // With HTTP/1.0 the answer comes in no chunks, and ends with the connection.
-  const std::string head = fmt::format("POST {}{} HTTP/1.0\r\nContent-Length: {}\r\n\r\n", path,
-                                       gateway::kHookPath, request.size());
-  http::send_all(socket.get(), {head, request}, kPatience);
-  http::Buffer reply;
-  for (auto received = http::Received::kBytes; received != http::Received::kClosed;) {
-    received = http::receive(socket.get(), reply, kPiece, http::Clock::now() + kPatience);
-    if (received == http::Received::kTimedOut) return fail("the gateway does not answer");
-  }
-  const std::size_t head_end = reply.view().find("\r\n\r\n");
-  if (head_end == std::string_view::npos) return fail("the gateway hung up");
-  const std::string_view body = trim(reply.view().substr(head_end));
-  if (!reply.view().starts_with("HTTP/1.1 200 ")) return fail("the gateway answered: {}", body);
-  return std::string(body);
 }
 
 Result<Judge> open_own_guard() {
@@ -127,8 +97,10 @@ Result<HookAnswer> try_to_answer(std::string_view agent, int input) {
   if (!event) return fail("its event is not JSON: {}", event.error().message);
   ECLUSE_ASSIGN(const std::string call, describe_call(agent, event->root()));
   const std::optional<std::string> url = environment_variable(kGatewayVariable);
-  ECLUSE_ASSIGN(const Judge judge,
-                url ? Result<Judge>(std::bind_front(ask_gateway, *url)) : open_own_guard());
+  const Judge gateway = [&url](std::string_view request) {
+    return http::ask_gateway(*url, gateway::kHookPath, request, kPatience);
+  };
+  ECLUSE_ASSIGN(const Judge judge, url ? Result<Judge>(gateway) : open_own_guard());
   ECLUSE_ASSIGN(const std::string answer, verdict_on(judge, call));
   ECLUSE_ASSIGN(const json::Document document, json::Document::parse(answer));
   const json::Value verdict = document.root();
