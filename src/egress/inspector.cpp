@@ -81,6 +81,7 @@ class RoutedInspector final : public Inspector {
   explicit RoutedInspector(Gateway gateway) : gateway_(std::move(gateway)) {}
 
   Result<> start(const InspectedRoutes& routes) {
+    on_login_ = routes.on_login;
     std::set<std::string> domains;
     for (auto [texts, patterns] :
          {std::pair(&routes.guarded, &guarded_), {&routes.logins, &logins_}}) {
@@ -189,13 +190,15 @@ class RoutedInspector final : public Inspector {
         client_
             ->send({head.method, origin + head.target, http::end_to_end(head.headers)}, *body,
                    exchange.socket())
-            .and_then(
-                [&](const auto& transfer) { return answer(exchange, *transfer, gate.guard()); });
+            .and_then([&](const auto& transfer) {
+              return answer(exchange, *body, *transfer, gate.guard());
+            });
     if (!passed) return gate.unreachable(destination, passed.error());
     return {};
   }
 
-  static Result<> answer(http::Exchange& exchange, http::Transfer& transfer, guard::Guard& guard) {
+  Result<> answer(http::Exchange& exchange, std::string_view body, http::Transfer& transfer,
+                  guard::Guard& guard) const {
     using Event = http::Transfer::Event;
     http::Buffer reply;
     for (Event event = Event::kHead; event != Event::kEnd;) {
@@ -206,12 +209,14 @@ class RoutedInspector final : public Inspector {
       if (reply.size() > kMiB) return fail("its reply is too large for a login");
     }
     learn_tokens(reply.view(), guard);
+    if (on_login_ && transfer.head().status == 200) on_login_(exchange.head(), body, reply.view());
     exchange.respond({transfer.head().status, http::end_to_end(transfer.head().headers)},
                      reply.view());
     return {};
   }
 
   Gateway gateway_;
+  decltype(InspectedRoutes::on_login) on_login_;
   std::vector<RoutePattern> guarded_;
   std::vector<RoutePattern> logins_;
   std::unique_ptr<http::Client> client_;

@@ -26,6 +26,9 @@ class Gate;
 struct InspectedRoutes {
   std::vector<std::string> guarded;  // They go through the gateway.
   std::vector<std::string> logins;   // Small requests that renew a login, which passes untouched.
+  // Is told of each of those that succeeds, before the sandbox gets the reply.
+  std::function<void(const http::RequestHead&, std::string_view body, std::string_view reply)>
+      on_login;
 };
 
 // Answers for those hosts with a certificate authority that lasts one run, and whose key is only in

@@ -3,11 +3,17 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <unordered_set>
+
+#include "base/utf16.h"
 
 namespace ecluse::guard {
 namespace {
 
 constexpr std::size_t kLongestPath = 512;
+constexpr std::size_t kShortestLine = 6;  // Of those that are known with no path in front.
+
+thread_local const paths::Watcher* shared_watcher = nullptr;  // NOLINT(*-non-const-global-*)
 
 // What follows a search tool's "path:" or "path-", less a line number.
 std::string_view without_line_number(std::string_view rest, char separator) {
@@ -17,7 +23,49 @@ std::string_view without_line_number(std::string_view rest, char separator) {
              : rest;
 }
 
+std::string backwards(std::string_view text) { return {text.rbegin(), text.rend()}; }
+std::size_t hash_of(std::string_view text) { return std::hash<std::string_view>()(text); }
+
+std::string text_of(const fs::path& file) {
+  return std::string(without_byte_order_mark(to_utf8(read_file(file, kMiB).value_or(""))));
+}
+
+// Each line, and the whole.
+std::vector<std::string_view> parts_of(std::string_view text) {
+  std::vector<std::string_view> parts = split(text, '\n');
+  parts.push_back(text);
+  std::ranges::transform(parts, parts.begin(), trim);
+  std::erase(parts, "");
+  return parts;
+}
+
 }  // namespace
+
+// Files as they are now, each read once.
+class KnownFiles::Contents {
+ public:
+  bool has_part(const fs::path& file, std::string_view text) {
+    const auto [entry, is_new] = files_.try_emplace(file.native());
+    auto& [whole, parts] = entry->second;
+    if (is_new) {
+      whole = text_of(file);
+      for (const std::string_view part : parts_of(whole)) parts.insert(part);
+    }
+    return parts.contains(text);
+  }
+
+ private:
+  std::map<std::string, std::pair<std::string, std::unordered_set<std::string_view>>> files_;
+};
+
+KnownFiles::Sharing::Sharing(const paths::Watcher* watcher) { shared_watcher = watcher; }
+KnownFiles::Sharing::~Sharing() { shared_watcher = nullptr; }
+
+KnownFiles::KnownFiles(const paths::ProtectedFiles& files, secrets::Masker& masker,
+                       paths::Watcher::Observer observer)
+    : masker_(masker),
+      watcher_(shared_watcher != nullptr ? paths::Watcher(*shared_watcher, std::move(observer))
+                                         : paths::Watcher(files, {}, std::move(observer))) {}
 
 std::vector<std::string> KnownFiles::refresh() {
   std::vector<std::string> problems;
@@ -26,7 +74,7 @@ std::vector<std::string> KnownFiles::refresh() {
     if (reported_.insert(problem).second) problems.push_back(std::move(problem));
   };
   for (const fs::path& file : watcher_.changed()) {
-    index(*by_name_[file.filename()].insert(file).first, read_file(file, kMiB).value_or(""));
+    index(file);
     const std::size_t before = masker_.vault().size();
     const Result<> learnt = masker_.learn_protected_file(file);
     if (masker_.vault().size() > before) vault_size_ = masker_.vault().size();
@@ -52,86 +100,94 @@ std::vector<std::string> KnownFiles::refresh() {
   return problems;
 }
 
-void KnownFiles::index(const fs::path& file, std::string_view text) {
-  constexpr std::size_t kShortestLine = 6;
-  std::vector<std::string_view> parts = split(text, '\n');
-  parts.push_back(text);
-  for (const std::string_view part : parts) {
-    if (trim(part).size() >= kShortestLine)
-      by_text_[std::hash<std::string_view>()(trim(part))] = &file;
+void KnownFiles::index(const fs::path& file) {
+  names_.insert(file.filename());
+  auto& [path, hashes] = *hashes_.try_emplace(backwards(file.native())).first;
+  for (const std::size_t hash : std::exchange(hashes, {})) by_hash_.erase({hash, path});
+  const std::string text = text_of(file);
+  for (const std::string_view part : parts_of(text)) {
+    by_hash_.emplace(hashes.emplace_back(hash_of(part)), path);
   }
 }
 
-const fs::path* KnownFiles::file_hashed_as(std::string_view text) const {
-  const auto found = by_text_.find(std::hash<std::string_view>()(text));
-  return found == by_text_.end() ? nullptr : found->second;
+std::optional<fs::path> KnownFiles::find_file(std::string_view ending) const {
+  const auto found = hashes_.lower_bound(ending);
+  if (found == hashes_.end() || !found->first.starts_with(ending)) return std::nullopt;
+  return backwards(found->first);
+}
+
+std::optional<fs::path> KnownFiles::find_file(std::string_view ending, std::string_view text,
+                                              Contents& contents) const {
+  const std::size_t hash = hash_of(text);
+  for (auto at = by_hash_.lower_bound({hash, ending});
+       at != by_hash_.end() && at->first == hash && at->second.starts_with(ending); ++at) {
+    if (fs::path file = backwards(at->second); contents.has_part(file, text)) return file;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> KnownFiles::ending_of(std::string_view path) const {
+  if (!names_.contains(paths::file_name(path))) return std::nullopt;
+  // The path may be relative to any folder.
+  while (path.starts_with("./") || path.starts_with("../")) path.remove_prefix(path.find('/') + 1);
+  if (std::string ending = backwards(path); find_file(ending)) return ending;
+  std::error_code missing;
+  const fs::path folder = fs::canonical(fs::path(path).parent_path(), missing);
+  std::string ending = backwards((folder / paths::file_name(path)).native());
+  return !missing && find_file(ending) ? std::optional(std::move(ending)) : std::nullopt;
 }
 
 std::optional<fs::path> KnownFiles::file_with_text(std::string_view text) {
-  text = trim(text);
+  text = trim(without_byte_order_mark(text));
   const std::lock_guard lock(mutex_);
-  const fs::path* file = by_text_.empty() ? nullptr : file_hashed_as(text);
-  // A bare value is more likely one that the person pasted, and gets its marker.
-  if (file == nullptr || text.find_first_of("\n=") == std::string_view::npos ||
-      trim(read_file(*file).value_or("")) != text)
+  if (by_hash_.empty() || text.size() < kShortestLine || text.size() > 2 * kMiB)
     return std::nullopt;
-  return *file;
-}
-
-std::vector<fs::path> KnownFiles::files_named(std::string_view path) const {
-  const auto found = by_name_.find(path.substr(path.rfind('/') + 1));
-  if (found == by_name_.end()) return {};
-  // The path may be relative to any folder.
-  while (path.starts_with("./") || path.starts_with("../")) path.remove_prefix(path.find('/') + 1);
-  std::vector<fs::path> files;
-  std::ranges::copy_if(found->second, std::back_inserter(files), [&](const fs::path& file) {
-    std::error_code ignored;
-    return file.native().ends_with(path) || fs::equivalent(file, path, ignored);
-  });
-  return files;
+  const std::size_t hash = hash_of(text);
+  for (auto at = by_hash_.lower_bound({hash, ""}); at != by_hash_.end() && at->first == hash;
+       ++at) {
+    // A bare value is more likely one that the person pasted, and gets its marker.
+    if (text.find_first_of("\n=") == std::string_view::npos) break;
+    // The whole is hashed last.
+    if (hashes_.find(at->second)->second.back() != hash) continue;
+    if (fs::path file = backwards(at->second); trim(text_of(file)) == text) return file;
+  }
+  return std::nullopt;
 }
 
 std::vector<KnownFiles::Quote> KnownFiles::find_quotes(std::string_view output) {
   std::vector<Quote> quotes;
-  std::map<fs::path, std::string> contents;
-  const auto holds = [&](const fs::path& file, std::string_view text) {
-    const auto [entry, added] = contents.try_emplace(file);
-    if (added) entry->second = read_file(file).value_or("");
-    return contains(entry->second, text);
-  };
-  const auto has_line = [&](const fs::path& file, std::string_view text) {
-    return holds(file, text) && std::ranges::count(split(contents[file], '\n'), text, trim) > 0;
-  };
+  Contents contents;
   const std::lock_guard lock(mutex_);
-  if (by_name_.empty()) return quotes;
+  if (names_.empty()) return quotes;
   const auto span_of = [&](std::string_view text) {
     const auto begin = static_cast<std::size_t>(text.data() - output.data());
     return Span{begin, begin + text.size()};
   };
   for (const std::string_view line : split(output, '\n')) {
-    const std::string_view bare = trim(without_line_number(without_line_number(line, ':'), '-'));
-    if (const fs::path* file = file_hashed_as(bare); file != nullptr && holds(*file, bare)) {
-      quotes.push_back({span_of(bare), *file, false});
+    const std::string_view bare =
+        trim(without_byte_order_mark(without_line_number(without_line_number(line, ':'), '-')));
+    if (auto file = bare.size() < kShortestLine ? std::nullopt : find_file("", bare, contents)) {
+      quotes.push_back({span_of(bare), *std::move(file), false});
       continue;
     }
     const std::string_view head = line.substr(0, std::min(line.find(':'), kLongestPath) + 1);
     for (std::size_t at = 1; at < head.size(); ++at) {
       if ((head[at] != ':' && head[at] != '-') || !is_alnum(head[at - 1])) continue;
-      const std::vector<fs::path> files = files_named(head.substr(0, at));
-      if (files.empty()) continue;
-      const std::string_view text = trim(without_line_number(line.substr(at + 1), head[at]));
+      const std::optional<std::string> ending = ending_of(head.substr(0, at));
+      if (!ending) continue;
+      const std::string_view rest = line.substr(at + 1);
+      const std::string_view text = trim(without_line_number(rest, head[at]));
       // A bare number is a count of matches.
       if (std::ranges::all_of(text, is_digit)) continue;
       // Whether a mere piece stands in the file must not decide, or a model could spell the file
       // out by guessing. So a line in a search tool's form is withheld whatever it says.
-      const std::string_view rest = line.substr(at + 1);
       const bool is_hit =
           paths::ProtectedFiles::classify_name(head.substr(0, at)) &&
           (without_line_number(rest, head[at]) != rest || (head[at] == ':' && !is_space(rest[0])));
-      const auto file =
-          std::ranges::find_if(files, [&](auto& each) { return is_hit || has_line(each, text); });
-      if (file == files.end()) continue;
-      quotes.push_back({span_of(text), *file, true});
+      auto file =
+          is_hit ? find_file(*ending) : find_file(*ending, without_byte_order_mark(text), contents);
+      if (!file) continue;
+      quotes.push_back({span_of(text), *std::move(file), true});
       break;
     }
   }

@@ -6,7 +6,6 @@
 #include <mutex>
 #include <set>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "paths/protected_files.h"
@@ -25,9 +24,18 @@ class KnownFiles {
     bool has_path;
   };
 
+  // While one lasts, a guard that this thread opens reads that watcher's news, instead of walking
+  // the workspace itself. The watcher must want rules files. It may be null.
+  class Sharing {
+   public:
+    explicit Sharing(const paths::Watcher* watcher);
+    Sharing(const Sharing&) = delete;
+    Sharing& operator=(const Sharing&) = delete;
+    ~Sharing();
+  };
+
   KnownFiles(const paths::ProtectedFiles& files, secrets::Masker& masker,
-             paths::Watcher::Observer observer = {})
-      : masker_(masker), watcher_(files, {}, std::move(observer)) {}
+             paths::Watcher::Observer observer = {});
 
   // Reads the files that are new or changed. Returns what is amiss, a sentence each, once.
   std::vector<std::string> refresh();
@@ -40,16 +48,25 @@ class KnownFiles {
   std::optional<fs::path> file_with_text(std::string_view text);
 
  private:
-  void index(const fs::path& file, std::string_view text);
-  [[nodiscard]] const fs::path* file_hashed_as(std::string_view text) const;
-  [[nodiscard]] std::vector<fs::path> files_named(std::string_view path) const;
+  class Contents;
+
+  void index(const fs::path& file);
+  // A file whose path has that `ending`, spelt backwards. The second wants a line or all to be
+  // `text`.
+  [[nodiscard]] std::optional<fs::path> find_file(std::string_view ending) const;
+  std::optional<fs::path> find_file(std::string_view ending, std::string_view text,
+                                    Contents& contents) const;
+  // The ending that the known files have which a search tool would print as `path`.
+  [[nodiscard]] std::optional<std::string> ending_of(std::string_view path) const;
 
   secrets::Masker& masker_;
   std::mutex mutex_;
   paths::Watcher watcher_;
-  std::map<std::string, std::set<fs::path>, std::less<>> by_name_;
-  // By the hash of each line, and of the whole. A hit is checked against the file.
-  std::unordered_map<std::size_t, const fs::path*> by_text_;
+  std::set<std::string, std::less<>> names_;
+  // Paths are spelt backwards, so that those with one ending stand together. Each file has the hash
+  // of each line, and of the whole. A hit is checked against the file.
+  std::map<std::string, std::vector<std::size_t>, std::less<>> hashes_;
+  std::set<std::pair<std::size_t, std::string_view>> by_hash_;
   std::atomic<std::size_t> vault_size_ = 0;
   std::set<std::string> reported_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/trust.h"
+#include "injection/rules_files.h"
 #include "keychain/keychain.h"
 
 namespace ecluse::guard {
@@ -17,7 +18,8 @@ Services::Services(const config::Locations& where, config::Settings chosen,
       ledger(std::move(opened_ledger)),
       files(where.workspace, where.home, {where.settings, where.state}),
       known_files(files, *masker,
-                  [this](const std::string& path, auto) { injections.notice(path); }),
+                  {[](const std::string& path, auto) { return injection::is_rules_file(path); },
+                   [this](const std::string& path, auto) { injections.notice(path); }}),
       injections(*this, std::move(classifiers)),
       settings_(where, std::move(chosen)),
       journal_(std::move(opened_journal)),

@@ -1,5 +1,5 @@
 ecluse_module(launch
-  USES approval audit base config db egress gateway guard http journal keychain models paths sandbox scan secrets terminal
+  USES approval audit base config db egress gateway guard http injection journal keychain models paths sandbox scan secrets terminal
   LINKS PkgConfig::tomlplusplus)
 
 # Each profile follows a form feed and a line with its name.

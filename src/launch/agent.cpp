@@ -167,7 +167,7 @@ Result<> Agent::apply(const Case& given) {
   }
   for (const auto& [name, value] : given.variables) equipment_.variables[name] = value;
   for (const auto& [name, value] : given.defaults) {
-    equipment_.variables[name] = environment_variable(name.c_str()).value_or(value);
+    equipment_.variables[name] = variable(name).empty() ? value : variable(name);
   }
   equipment_.settings.merge(given.settings);
   for (const auto& [name, text] : given.files) equipment_.files[path_of(name)] = text;

@@ -130,18 +130,34 @@ void apply_changes(const Json& changes, Json& value) {
   }
 }
 
-// Nothing is added: another kind of login can name a program to run, or settings to fetch.
-void renew(const Json& before, const Json& after, const Names& renewed, Json& real) {
-  if (!real.is_object()) return;
+// Takes the renewed members into `real`. Nothing is added: another kind of login can name a program
+// to run, or settings to fetch. False if a token may be another account's, and so was left out.
+bool renew(const Json& before, const Json& after, const Folder& folder, const Renewals* renewals,
+           Json& real) {
+  if (!real.is_object()) return true;
+  const auto is_own = [&](const std::string& token) {
+    return std::find(real.begin(), real.end(), Json(token)) != real.end();
+  };
+  bool are_parts_taken = true;
+  bool is_proven = true;
+  Json changes = Json::object();
   for (const auto& item : real.items()) {
-    const Json was = member_of(before, item.key());
-    const Json is = member_of(after, item.key());
-    renew(was, is, renewed, item.value());
-    if (is != was && (is.is_string() || is.is_number()) && !item.value().is_structured() &&
-        std::ranges::count(renewed, item.key()) > 0) {
-      item.value() = is;
+    const std::string& name = item.key();
+    const Json was = member_of(before, name);
+    const Json is = member_of(after, name);
+    const bool is_unseen = std::ranges::count(folder.unseen, name) > 0;
+    are_parts_taken &= renew(was, is, folder, is_unseen ? nullptr : renewals, item.value());
+    if (is == was || !(is.is_string() || is.is_number()) || item.value().is_structured() ||
+        std::ranges::count(folder.renewed, name) == 0) {
+      continue;
     }
+    changes[name] = is;
+    const bool is_time = contains(lowercase(name), "expir") || name == "last_refresh";
+    is_proven &= is_time || renewals == nullptr ||
+                 (is.is_string() && renewals->descends(is.get<std::string>(), is_own));
   }
+  if (is_proven && are_parts_taken) real.update(changes);
+  return is_proven && are_parts_taken;
 }
 
 // People link single skills and commands in from a folder of dotfiles.
@@ -209,7 +225,8 @@ std::vector<fs::path> AgentState::paths_in(const Folder& folder, const Names& na
     if (contains(name, "*")) {
       find_matches(real, name, found);
     } else if (const fs::path path = expand_path(name, real, places_.home); !path.empty()) {
-      found.push_back(sandbox::real_path(path.parent_path()) / path.filename());
+      const fs::path parent = path.parent_path();
+      found.push_back(parent == real ? path : sandbox::real_path(parent) / path.filename());
     }
   }
   return found;
@@ -258,6 +275,17 @@ std::vector<fs::path> AgentState::files_to_seal() const {
   return files;
 }
 
+Names AgentState::names_to_guard() {
+  Names names;
+  for (const Profile& profile : *Profile::all()) {
+    // In a subfolder, a name as plain as tui.json is more likely the project's own.
+    std::ranges::copy_if(profile.sealed, std::back_inserter(names), [&](const std::string& name) {
+      return name.starts_with('.') || name.starts_with(profile.name);
+    });
+  }
+  return names;
+}
+
 std::vector<fs::path> AgentState::login_files() const {
   if (!agent_.has("login")) return {};
   const Folder& folder = agent_.profile().folders.at(0);
@@ -287,7 +315,7 @@ Result<> AgentState::provide(sandbox::Sandbox& sandbox, const sandbox::IsSecret&
       ECLUSE_TRY(provide_copy(file, std::exchange(settings, {}), sandbox, is_secret));
     }
     for (const fs::path& file : paths_in(folder, folder.logins)) {
-      if (!given.contains(file)) logins_.push_back({file, folder.renewed, "", ""});
+      if (!given.contains(file)) logins_.push_back({file, folder, "", ""});
     }
     for (const fs::path& file : paths_in(folder, folder.hidden)) {
       const fs::path real = sandbox::real_path(file);
@@ -338,23 +366,37 @@ Result<> AgentState::exchange(Login& login, const sandbox::Sandbox& sandbox) con
   };
   if (const auto outside = read_file(login.file); is_new(outside, login.outside)) {
     Json shown = parse(*outside);
-    swap_values(shown, login.renewed.empty() ? Environment() : swaps_);
+    swap_values(shown, swaps_);
     const std::string text = shown == parse(*outside) ? *outside : shown.dump(2);
     ECLUSE_TRY(sandbox.files().write(login.file, text));
     login.outside = *outside;
     login.inside = text;
   } else if (const auto inside = sandbox.files().read(login.file); is_new(inside, login.inside)) {
     Json real = parse(login.outside);
-    renew(parse(login.inside), parse(*inside), login.renewed, real);
+    login.was_replaced |=
+        !renew(parse(login.inside), parse(*inside), login.folder, &renewals_, real) ||
+        login.outside.empty();
     // After a logout outside, there is nothing to renew.
-    if (login.renewed.empty() || (outside && real != parse(login.outside))) {
-      const std::string text = login.renewed.empty() ? *inside : real.dump(2);
-      ECLUSE_TRY(save(login.file, text));
-      login.outside = text;
+    if (outside && real != parse(login.outside)) {
+      ECLUSE_TRY(save(login.file, real.dump(2)));
+      login.outside = real.dump(2);
     }
     login.inside = *inside;
   }
   return {};
+}
+
+Names AgentState::remarks() const {
+  Names lines;
+  for (const Login& login : logins_) {
+    if (!login.was_replaced) continue;
+    lines.push_back(
+        fmt::format("{} did not take a login that was made in the sandbox, since it could be "
+                    "another account's. "
+                    "If {} asks, log in outside.",
+                    login.file.native(), agent_.profile().title));
+  }
+  return lines;
 }
 
 Result<> AgentState::keep_changes(const Copy& copy, const sandbox::Sandbox& sandbox) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "launch/agent.h"
+#include "launch/renewals.h"
 #include "sandbox/credentials.h"
 #include "sandbox/plan.h"
 #include "sandbox/sandbox.h"
@@ -23,16 +24,23 @@ class AgentState {
   virtual ~AgentState() = default;
 
   virtual void add_to(sandbox::Layout& layout) const;
+  // Those that it writes in, and that runs outside read too.
+  [[nodiscard]] virtual std::vector<fs::path> shared_folders() const { return {}; }
   // What any agent would obey outside, whether or not it is this run's.
   [[nodiscard]] std::vector<fs::path> files_to_seal() const;
+  // The names of what it would obey in a subfolder, if it were started there.
+  [[nodiscard]] static Names names_to_guard();
   // The files of the login that this run uses.
   [[nodiscard]] std::vector<fs::path> login_files() const;
   virtual Result<> provide(sandbox::Sandbox& sandbox, const sandbox::IsSecret& is_secret,
                            const Equipment& equipment);
   // A login's tokens are renewed on either side, and the old ones then stop working.
   Result<> exchange_logins(const sandbox::Sandbox& sandbox);
+  Renewals& renewals() { return renewals_; }
   // Once the agent is gone.
   virtual Result<> take_back(const sandbox::Sandbox& sandbox);
+  // A sentence for each login that was changed inside, and did not come back.
+  [[nodiscard]] Names remarks() const;
 
  protected:
   // OpenCode reads its permissions in their order.
@@ -62,9 +70,10 @@ class AgentState {
   };
   struct Login {
     fs::path file;
-    const Names& renewed;
+    const Folder& folder;
     std::string outside;  // Each side, as it was last seen.
     std::string inside;
+    bool was_replaced = false;
   };
 
   [[nodiscard]] fs::path real_folder(const Folder& folder) const;
@@ -81,6 +90,7 @@ class AgentState {
   Environment swaps_;
   std::vector<Copy> copies_;
   std::vector<Login> logins_;
+  Renewals renewals_;
 };
 
 // Claude Code shares this project's conversations and history with runs outside.

@@ -12,6 +12,9 @@
 namespace ecluse::launch {
 namespace {
 
+constexpr std::string_view kTags = "-t";
+constexpr std::string_view kStages = "--stage";
+
 // The agent chooses names, and the person pastes our commands.
 std::string for_shell(std::string_view name) {
   std::string word = name.starts_with('-') ? "./" : "";
@@ -26,16 +29,10 @@ std::string for_shell(std::string_view name) {
 
 }  // namespace
 
-void Checkouts::start(const scan::Git& git) {
+void Checkouts::start(const scan::Git& git, std::string refs) {
   git_ = WaryGit(git);
   index_before_ = outside_.stamp(places_.git_folder / "index");
-  listing_ = std::async(std::launch::async, [git] {
-    return git.ask({"show-ref", "--head", "--dereference"}).value_or("");
-  });
-}
-
-void Checkouts::wait_until_started() {
-  if (listing_.valid()) commits_before_ = listing_.get();
+  commits_before_ = std::move(refs);
 }
 
 // Git trusts its object files, which the agent can write.
@@ -67,7 +64,8 @@ std::string Checkouts::find_blob(const std::string& commit, const fs::path& name
 
 bool Checkouts::was_committed(const fs::path& file, std::string_view text) {
   if (commits_before_.empty() || !sandbox::is_within(file, places_.workspace)) return false;
-  const fs::path name = file.lexically_relative(places_.workspace);
+  const fs::path name =
+      file.lexically_relative(config::git_root(file.parent_path()).value_or(places_.workspace));
   std::vector<std::string> commits;
   std::string questions;
   for (const std::string_view line : scan::records(commits_before_, '\n')) {
@@ -83,17 +81,28 @@ bool Checkouts::was_committed(const fs::path& file, std::string_view text) {
          find_blob(commits[at], name) == id;
 }
 
-std::vector<std::string> Checkouts::list_index(const char* option,
+std::vector<std::string> Checkouts::list_index(std::string_view option,
                                                const std::set<fs::path>& files) {
-  std::vector<std::string> arguments = {"--literal-pathspecs", "ls-files", "-z", option, "--"};
-  const std::size_t fixed = arguments.size();
+  std::set<std::string, std::less<>> names;
   for (const fs::path& file : files) {
-    if (sandbox::is_within(file, places_.workspace)) arguments.push_back(file);
+    if (sandbox::is_within(file, places_.workspace))
+      names.insert(file.lexically_relative(places_.workspace));
   }
-  if (arguments.size() == fixed) return {};
+  if (names.empty()) return {};
+  // Git would match each entry against each name, and a command line holds only so many.
+  constexpr std::size_t kMostNames = 100;
+  std::vector<std::string> arguments = {"--literal-pathspecs", "ls-files", "-z",
+                                        std::string(option), "--"};
+  if (names.size() <= kMostNames) arguments.insert(arguments.end(), names.begin(), names.end());
   const std::string list = git_.run(std::move(arguments)).value_or("");
-  const std::vector<std::string_view> entries = scan::records(list, '\0');
-  return {entries.begin(), entries.end()};
+  const std::string_view lead = option == kTags ? " " : option == kStages ? "\t" : "";
+  std::vector<std::string> entries;
+  for (const std::string_view entry : scan::records(list, '\0')) {
+    std::string_view name = entry.substr(entry.find(lead) + lead.size());
+    while (!names.contains(name) && contains(name, "/")) name = name.substr(0, name.rfind('/'));
+    if (names.contains(name)) entries.emplace_back(entry);
+  }
+  return entries;
 }
 
 void Checkouts::keep_in_index(const std::set<fs::path>& withheld) {
@@ -102,7 +111,7 @@ void Checkouts::keep_in_index(const std::set<fs::path>& withheld) {
   std::erase_if(now.second, [&](const fs::path& file) { return bool(outside_.stamp(file)); });
   if (now == last_kept_) return;
   std::vector<std::string> names;
-  for (const std::string& entry : list_index("-t", now.second)) {
+  for (const std::string& entry : list_index(kTags, now.second)) {
     if (entry.starts_with("H ")) names.push_back(entry.substr(2));
   }
   if (!names.empty() && mark_skipped(names)) {
@@ -121,6 +130,16 @@ Result<> Checkouts::mark_skipped(const std::vector<std::string>& names) {
   ECLUSE_TRY(make_private_folder(scratch.path() / ".git/objects"));
   ECLUSE_TRY(make_private_folder(scratch.path() / ".git/refs"));
   ECLUSE_TRY(write_file(scratch.path() / ".git/HEAD", "ref: refs/heads/main\n"));
+  if (constexpr std::size_t kLongId = 64; git_.id_of("blob", "").size() == kLongId) {
+    ECLUSE_TRY(
+        write_file(scratch.path() / ".git/config",
+                   "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"));
+  }
+  for (const fs::path& part : outside_.list(places_.git_folder)) {
+    if (part.stem() != "sharedindex") continue;
+    ECLUSE_TRY(
+        write_file(scratch.path() / ".git" / part.filename(), outside_.read(part).value_or("")));
+  }
   const Fd folder = outside_.open(places_.git_folder, O_PATH | O_DIRECTORY);
   const Fd lock =
       outside_.open(places_.git_folder / "index.lock", O_WRONLY | O_CREAT | O_EXCL, 0644);
@@ -128,9 +147,15 @@ Result<> Checkouts::mark_skipped(const std::vector<std::string>& names) {
   const auto replace = [&]() -> Result<> {
     ECLUSE_ASSIGN(const std::string before, outside_.read(index));
     ECLUSE_TRY(write_file(copy, before));
-    Command command{.arguments = {"git", "update-index", "--skip-worktree", "--"},
-                    .environment = Environment{{"GIT_CONFIG_NOSYSTEM", "1"}, {"GIT_DIR", ".git"}},
-                    .folder = scratch.path()};
+    // A sparse index is made whole, from the objects.
+    Command command{
+        .arguments = {"timeout", "5", "git", "update-index", "--no-split-index", "--skip-worktree",
+                      "--"},
+        .environment = Environment{{"GIT_CONFIG_NOSYSTEM", "1"},
+                                   {"GIT_DIR", ".git"},
+                                   {"GIT_OBJECT_DIRECTORY", places_.common_git_folder / "objects"},
+                                   {"PATH", environment_variable("PATH").value_or("")}},
+        .folder = scratch.path()};
     command.arguments.insert(command.arguments.end(), names.begin(), names.end());
     ECLUSE_ASSIGN(const Finished finished, run_to_end(std::move(command)));
     if (finished.status != 0) return scan::git_failure(places_.workspace, finished.errors);
@@ -158,7 +183,7 @@ std::vector<std::string> Checkouts::remarks(const std::set<fs::path>& sealed,
         for_shell(name)));
   }
   if (outside_.stamp(places_.git_folder / "index") == index_before_) return lines;
-  for (const std::string& entry : list_index("--stage", sealed)) {
+  for (const std::string& entry : list_index(kStages, sealed)) {
     const std::string name = entry.substr(entry.find('\t') + 1);
     const auto text = outside_.read(places_.workspace / name);
     if (!text || contains(entry, git_.id_of("blob", *text)) || !git_.has_blob(".", *text)) continue;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <future>
 #include <set>
 #include <string>
 #include <vector>
@@ -18,11 +17,10 @@ class Checkouts {
   // The places must outlive it.
   explicit Checkouts(const sandbox::Places& places) : places_(places) {}
 
-  // Both come before the agent starts.
-  void start(const scan::Git& git);
-  void wait_until_started();
+  // Before the agent starts. `refs` are as `git show-ref` lists them.
+  void start(const scan::Git& git, std::string refs);
 
-  // Whether a branch or tag, as it was before the run, has this text at this place.
+  // Whether a branch or tag, as it was before the run, has this text at this place of a worktree.
   bool was_committed(const fs::path& file, std::string_view text);
   // Keeps git from taking the tracked ones among these missing files for deleted.
   void keep_in_index(const std::set<fs::path>& withheld);
@@ -33,13 +31,12 @@ class Checkouts {
  private:
   std::string read_object(const std::string& type, const std::string& id);
   std::string find_blob(const std::string& commit, const fs::path& name);
-  std::vector<std::string> list_index(const char* option, const std::set<fs::path>& files);
+  std::vector<std::string> list_index(std::string_view option, const std::set<fs::path>& files);
   Result<> mark_skipped(const std::vector<std::string>& names);
 
   const sandbox::Places& places_;
   sandbox::Tree outside_ = sandbox::Tree::of_this_process();
   WaryGit git_;
-  std::future<std::string> listing_;
   std::string commits_before_;
   sandbox::Stamp index_before_;
   std::pair<sandbox::Stamp, std::set<fs::path>> last_kept_;

@@ -8,11 +8,12 @@
 #include "audit/exporter.h"
 #include "base/locked_memory.h"
 #include "guard/guard.h"
-#include "http/client.h"
+#include "http/curl.h"
 #include "launch/agent.h"
 #include "models/selection.h"
 #include "paths/watcher.h"
 #include "sandbox/diagnosis.h"
+#include "sandbox/janitor.h"
 #include "sandbox/landlock.h"
 #include "sandbox/plan.h"
 #include "sandbox/sandbox.h"
@@ -45,11 +46,12 @@ Seen try_sandbox(sandbox::Layout layout, const config::Settings& settings) {
 }
 
 Seen try_watching(const sandbox::Places& places) {
-  paths::Watcher watcher(paths::ProtectedFiles(places.workspace, {}, places.own));
+  paths::Watcher watcher(paths::ProtectedFiles(places.workspace, {}, places.own),
+                         sandbox::whole_workspace());
   const std::size_t count = watcher.changed().size();
   if (watcher.incomplete())
     return fail("it has too many folders to follow. Start in a smaller one");
-  if (::inotify_add_watch(watcher.descriptor(), places.own.front().c_str(), IN_CREATE) < 0) {
+  if (::inotify_add_watch(watcher.descriptors()[0], places.own.front().c_str(), IN_CREATE) < 0) {
     return fail(
         "no file can be watched, so new ones are covered late. Raise "
         "fs.inotify.max_user_instances and fs.inotify.max_user_watches with sysctl");
@@ -143,8 +145,7 @@ std::vector<Check> check_machine(const config::Locations& locations) {
       {"state", try_state(locations, settings)},
       {"workspace", places.and_then(try_watching), false},
       {"terminal", try_terminal()},
-      {"https",
-       http::Client::create().map([](const auto&) { return std::string("libcurl loads"); })},
+      {"https", http::Curl::load().map([](const auto&) { return std::string("libcurl loads"); })},
       {"models", try_models(locations, settings), false},
       {"keychain", try_keychain(locations, settings), false},
       {"audit", audit::check_export(locations, settings), false},

@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "launch/agent_state.h"
-#include "sandbox/leftovers.h"
 
 namespace ecluse::launch {
 namespace {
@@ -13,8 +12,7 @@ namespace {
 constexpr const char* kStateFile = ".claude.json";
 constexpr const char* kHistoryFile = "history.jsonl";
 // All that goes back into the real .claude.json.
-constexpr const char* kLoginKeys[] = {"oauthAccount", "hasCompletedOnboarding",
-                                      "lastOnboardingVersion", "theme"};
+constexpr const char* kSharedKeys[] = {"hasCompletedOnboarding", "lastOnboardingVersion", "theme"};
 constexpr const char* kKeyAnswers = "customApiKeyResponses";
 constexpr std::size_t kLongestProjectName = 200;  // Past it, Claude Code ends the name in a hash.
 
@@ -27,16 +25,6 @@ std::string project_name(std::string_view path) {
     path.remove_prefix(length);
   }
   return name;
-}
-
-// Claude Code would follow the agent's symlinks outside.
-void remove_new_links(const sandbox::Tree& outside, const fs::path& folder, std::int64_t since) {
-  outside.unlock(folder);
-  for (const fs::path& entry : outside.list(folder)) {
-    const sandbox::Stamp stamp = outside.stamp(entry);
-    if (S_ISDIR(stamp.mode)) remove_new_links(outside, entry, since);
-    if (S_ISLNK(stamp.mode) && stamp.changed >= since) outside.remove(entry);
-  }
 }
 
 // Regular files only: the next run would mount what a symlink leads to.
@@ -64,7 +52,7 @@ class ClaudeState final : public AgentState {
         name.size() <= kLongestProjectName) {
       std::ignore = make_private_folder(folder() / "projects" / name);
     }
-    for (const fs::path& project : own_projects()) {
+    for (const fs::path& project : shared_folders()) {
       layout.add_writable(folder() / "projects" / project.filename());
     }
     AgentState::add_to(layout);
@@ -72,7 +60,6 @@ class ClaudeState final : public AgentState {
 
   Result<> provide(sandbox::Sandbox& sandbox, const sandbox::IsSecret& is_secret,
                    const Equipment& equipment) override {
-    started_ = sandbox::file_time_now();
     history_ = own_history(read_file(folder() / kHistoryFile).value_or(""));
     ECLUSE_TRY(sandbox.provide(folder() / kHistoryFile, history_));
     return AgentState::provide(sandbox, is_secret, equipment);
@@ -82,9 +69,6 @@ class ClaudeState final : public AgentState {
     const sandbox::Tree& inside = sandbox.files();
     if (sandbox.layout().shows(folder())) return {};
     const sandbox::Tree outside = sandbox::Tree::of_this_process();
-    for (const fs::path& project : own_projects()) {
-      remove_new_links(outside, sandbox::real_path(project), started_);
-    }
     ECLUSE_TRY(AgentState::take_back(sandbox));
     for (const fs::path& project : inside.list(folder() / "projects")) {
       if (is_this_project(project.filename()) && S_ISDIR(inside.stamp(project).mode))
@@ -108,7 +92,7 @@ class ClaudeState final : public AgentState {
         });
   }
 
-  [[nodiscard]] std::vector<fs::path> own_projects() const {
+  [[nodiscard]] std::vector<fs::path> shared_folders() const override {
     std::vector<fs::path> projects =
         sandbox::Tree::of_this_process().list(sandbox::real_path(folder() / "projects"));
     std::erase_if(projects,
@@ -163,7 +147,7 @@ class ClaudeState final : public AgentState {
     }
     const Json found = read_json(file);
     Json real = found;
-    for (const char* key : kLoginKeys) {
+    for (const char* key : kSharedKeys) {
       if (after.contains(key) && after[key] != member(before, key)) real[key] = after[key];
       after.erase(key);
       if (before.is_object()) before.erase(key);
@@ -175,7 +159,6 @@ class ClaudeState final : public AgentState {
   }
 
   std::string history_;
-  std::int64_t started_ = 0;
 };
 
 }  // namespace

@@ -10,6 +10,8 @@
 
 #include <array>
 
+#include "injection/rules_files.h"
+#include "sandbox/diagnosis.h"
 #include "sandbox/toolchains.h"
 
 namespace ecluse::launch {
@@ -35,28 +37,35 @@ std::vector<fs::path> files_left_real(const AgentState& state, const config::Set
   return files;
 }
 
-// Where the symlinks among the person's dotfiles lead into the workspace.
-std::vector<fs::path> linked_dotfiles(const sandbox::Places& places) {
+// The changed files in the workspace to which a symlink among the person's dotfiles leads.
+std::set<fs::path> changed_dotfiles(const sandbox::Places& places, std::int64_t since) {
   const sandbox::Tree outside = sandbox::Tree::of_this_process();
-  std::vector<fs::path> targets;
+  std::set<fs::path> changed;
+  const auto check = [&](const fs::path& file, paths::EntryType type) {
+    if (type == paths::EntryType::kFolder || contains(file.native(), "/.git/")) return;
+    if (outside.stamp(file).changed >= since)
+      changed.insert(file.lexically_relative(places.workspace));
+  };
   for (const fs::path& folder : {places.home, places.home / ".config"}) {
     for (const fs::path& entry : outside.list(folder)) {
       const bool is_hidden = folder != places.home || entry.filename().native().starts_with('.');
       if (!is_hidden || !S_ISLNK(outside.stamp(entry).mode)) continue;
-      fs::path target = sandbox::real_path(entry);
-      if (target != places.workspace && sandbox::is_within(target, places.workspace))
-        targets.push_back(std::move(target));
+      const fs::path target = sandbox::real_path(entry);
+      if (target == places.workspace || !sandbox::is_within(target, places.workspace)) continue;
+      check(target, paths::type_of(target));
+      outside.walk(target, check);
     }
   }
-  return targets;
+  return changed;
 }
 
 }  // namespace
 
 Confinement::Confinement(const config::Locations& locations, const config::Settings& settings,
-                         const Agent& agent, sandbox::Places places)
+                         const Agent& agent, sandbox::Places places, Stage& stage)
     : locations_(locations),
       settings_(settings),
+      stage_(stage),
       places_(std::move(places)),
       aside_(places_.records /
              fmt::format("kept-{:%Y%m%d-%H%M%S}-{}", fmt::localtime(::time(nullptr)), ::getpid())),
@@ -67,47 +76,52 @@ Confinement::Confinement(const config::Locations& locations, const config::Setti
       stand_ins_(places_, files_left_real(*state_, settings, locations)),
       git_view_(places_, personal_git_),
       checkouts_(places_),
-      watcher_(std::make_unique<paths::Watcher>(
-          paths::ProtectedFiles(places_.workspace, {}, places_.own), paths::WatchLimits(),
-          std::bind_front(&Confinement::observe, this))) {}
+      watcher_(paths::ProtectedFiles(places_.workspace, locations.home, places_.own),
+               sandbox::whole_workspace(),
+               {std::bind_front(&Confinement::wants, this),
+                std::bind_front(&Confinement::observe, this)}) {
+  for (const std::string& name : AgentState::names_to_guard()) sweeper_.guard_everywhere(name);
+}
 
 Confinement::~Confinement() {
-  if (!watching_.joinable()) return;
-  ::eventfd_write(stop_.get(), 1);
-  watching_.join();
+  stop_watching();
+  stage_.end_session();  // Its guard reads our watcher.
 }
 
 Result<std::unique_ptr<Confinement>> Confinement::start(const config::Locations& locations,
                                                         const config::Settings& settings,
-                                                        const Occupant& occupant) {
+                                                        const Occupant& occupant, Stage& stage) {
   ECLUSE_ASSIGN(sandbox::Places places, sandbox::Places::find(locations, settings));
   std::unique_ptr<Confinement> made(
-      new Confinement(locations, settings, occupant.agent, std::move(places)));
+      new Confinement(locations, settings, occupant.agent, std::move(places), stage));
   Confinement& self = *made;
-  sandbox::Layout layout = self.plan(occupant);
-  sandbox::secure_own_path(layout, locations.state);
   ECLUSE_TRY(make_private_folder(self.places_.records));
-  ECLUSE_ASSIGN(self.sandbox_,
-                sandbox::Sandbox::start(std::move(layout), settings.user_namespaces));
   ECLUSE_ASSIGN(self.janitor_, sandbox::Janitor::start(self.places_, self.aside_));
-
-  self.commits_before_ = std::async(std::launch::async, [&self] {
-    auto commits = NewCommits::start(self.places_.workspace, self.places_.git_folder);
-    if (const auto git = commits ? commits->git() : std::nullopt) self.checkouts_.start(*git);
-    return commits;
-  });
-  self.protected_files_ = std::async(std::launch::async, [&self] {
-    self.dotfiles_ = linked_dotfiles(self.places_);
-    const std::vector<fs::path> files = self.watcher_->changed();
-    self.commits_ = self.commits_before_.get();
-    return self.stand_ins_.survey(
-        files, self.commits_ ? std::optional(self.commits_->git()) : std::nullopt,
-        self.sandbox_->layout());
-  });
-  self.credentials_ = std::async(std::launch::async, [&self] {
-    return sandbox::find_credentials(self.places_, self.sandbox_->layout());
-  });
+  ECLUSE_TRY(stage.start_sandbox(self.plan(occupant), self.places_, true));
+  self.sandbox_ = stage.sandbox();
+  self.protected_files_ = std::async(std::launch::async, &Confinement::survey, &self);
   return made;
+}
+
+// Gives the files that may need a stand-in.
+std::vector<fs::path> Confinement::survey() {
+  auto commits =
+      std::async(std::launch::async, NewCommits::start, places_.workspace, places_.git_folder);
+  const std::vector<fs::path> files = changed_files(paths::Watcher::Effort::kFull);
+  commits_ = commits.get();
+  const std::optional<scan::Git> git = commits_ ? commits_->git() : std::nullopt;
+  if (git) checkouts_.start(*git, commits_->refs_before());
+  return stand_ins_.survey(files, git, sandbox_->layout());
+}
+
+// The watcher also follows the home folder's files, for the guard.
+std::vector<fs::path> Confinement::changed_files(paths::Watcher::Effort effort) {
+  std::vector<fs::path> files = watcher_.changed(effort);
+  std::erase_if(files, [&](const fs::path& file) {
+    return !sandbox::is_within(file, places_.workspace) &&
+           !sandbox::is_within(sandbox::real_path(file), places_.workspace);
+  });
+  return files;
 }
 
 sandbox::Layout Confinement::plan(const Occupant& occupant) {
@@ -130,19 +144,22 @@ sandbox::Layout Confinement::plan(const Occupant& occupant) {
   return layout;
 }
 
+bool Confinement::wants(const std::string& path, paths::EntryType type) const {
+  return injection::is_rules_file(path) ||
+         (path.starts_with(places_.workspace.native()) &&
+          (type == paths::EntryType::kOther || sweeper_.is_sign(path) || auto_run_.includes(path)));
+}
+
 void Confinement::observe(const std::string& path, paths::EntryType type) {
+  if (!sandbox::is_within(path, places_.workspace)) return;
   if (type == paths::EntryType::kOther) sockets_.observe(path);
   sweeper_.observe(path);
   auto_run_.observe(path);
-  for (const fs::path& target : dotfiles_) {
-    if (sandbox::is_within(path, target)) dotfile_paths_.insert(path);
-  }
 }
 
-Result<> Confinement::close_up(guard::Guard& guard, const sandbox::IsSecret& is_secret,
-                               const Equipment& equipment) {
-  guard_ = &guard;
-  ECLUSE_TRY(sandbox_->wait_until_ready());
+Result<> Confinement::close_up(const sandbox::IsSecret& is_secret, const Equipment& equipment) {
+  guard::Guard& guard = *(guard_ = &stage_.guard());
+  ECLUSE_TRY(stage_.wait_until_ready());
   // The guard outlives the sandbox, so it gets a handle of its own.
   const auto inside =
       std::make_shared<sandbox::Tree>(Fd(::fcntl(sandbox_->files().fd(), F_DUPFD_CLOEXEC, 0)));
@@ -152,36 +169,74 @@ Result<> Confinement::close_up(guard::Guard& guard, const sandbox::IsSecret& is_
     std::error_code absent;
     return seen && fs::equivalent(real, sandbox::path_of(seen), absent);
   });
-  ECLUSE_TRY(sandbox::provide_tool_settings(places_, is_secret, *sandbox_));
   ECLUSE_TRY(state_->provide(*sandbox_, is_secret, equipment));
-  ECLUSE_TRY(hide_credentials(credentials_.get()));
+  ECLUSE_TRY(stage_.close_up(is_secret));
 
   const std::vector<fs::path> protected_files = protected_files_.get();
-  for (const fs::path& folder : places_.writable) sweeper_.add_area(sandbox::real_path(folder));
-  seals_ = std::make_unique<sandbox::Seals>(*sandbox_, sweeper_, is_secret);
-  ECLUSE_TRY(seals_->add_git(places_, personal_git_));
-  ECLUSE_TRY(seals_->add(places_.workspace / config::kRepositorySettingsFile));
-  for (const auto& paths :
-       {state_->files_to_seal(), paths_from(settings_.readable_paths, locations_)}) {
-    for (const fs::path& path : paths) ECLUSE_TRY(seals_->add(path));
+  if (watcher_.incomplete()) {
+    return fail("{} has too many folders to guard. Start in a smaller one",
+                places_.workspace.native());
   }
+  ECLUSE_TRY(hide_closed_folders());
+  ECLUSE_TRY(seal_settings(is_secret));
   ECLUSE_TRY(sockets_.hide(*sandbox_, false));
   for (const fs::path& file : protected_files) ECLUSE_TRY(stand_ins_.cover(file, guard, *sandbox_));
   ECLUSE_TRY(stand_ins_.remember(*sandbox_));
-  if (watcher_->incomplete()) {
-    tell(
-        {"The workspace has too many folders to follow, so its deepest protected files and "
-         "repositories were not guarded. Start in a smaller folder."});
-  }
-
-  sweeper_.accept_present();
-  for (const fs::path& folder : sweeper_.git_folders()) ECLUSE_TRY(seals_->add_nested(folder));
   ECLUSE_TRY(update_git_view());
-  checkouts_.wait_until_started();
+  tell(sandbox::find_obstacles(places_, sandbox_->layout()));
+
   sweeper_.allow(std::bind_front(&Checkouts::was_committed, &checkouts_));
   auto_run_.remember_present();
   started_ = sandbox::file_time_now();
   return janitor_.instruct(*sandbox_, sweeper_.rules(), started_);
+}
+
+Result<> Confinement::seal_settings(const sandbox::IsSecret& is_secret) {
+  for (const fs::path& folder : places_.writable) sweeper_.add_area(sandbox::real_path(folder));
+  seals_ = std::make_unique<sandbox::Seals>(*sandbox_, sweeper_, is_secret);
+  ECLUSE_TRY(seals_->add_git(places_, personal_git_));
+  ECLUSE_TRY(seals_->add(places_.workspace / config::kRepositorySettingsFile));
+  for (const fs::path& path : state_->files_to_seal()) {
+    ECLUSE_TRY(seals_->add(path));
+    if (sandbox::is_within(path, places_.workspace)) sweeper_.know(sandbox::real_path(path));
+  }
+  for (const fs::path& path : paths_from(settings_.readable_paths, locations_)) {
+    ECLUSE_TRY(seals_->add(path));
+  }
+  for (const fs::path& folder : state_->shared_folders())
+    sweeper_.keep_free_of_links(sandbox::real_path(folder));
+  sweeper_.accept_present();
+  for (const fs::path& folder : sweeper_.git_folders()) ECLUSE_TRY(seals_->add_nested(folder));
+  return seal_adopted();
+}
+
+Result<> Confinement::seal_adopted() {
+  Result<> outcome;
+  for (const auto& [path, is_nested] : sweeper_.take_adopted()) {
+    if (auto sealed = is_nested ? seals_->add_loosely(path) : seals_->add(path); !sealed)
+      outcome = sealed;
+  }
+  return outcome;
+}
+
+// The agent could open a folder of the person's that we cannot read, and find what is not covered.
+Result<> Confinement::hide_closed_folders() {
+  for (const auto& folders : {watcher_.closed_folders(), stand_ins_.closed_folders()}) {
+    for (const fs::path& folder : folders) {
+      struct stat status{};
+      if (!sandbox_->layout().can_change(folder) || ::lstat(folder.c_str(), &status) != 0 ||
+          status.st_uid != ::geteuid()) {
+        continue;
+      }
+      ECLUSE_TRY(sandbox_->hide_if_bare(folder));
+      sweeper_.exempt(folder);
+      tell({fmt::format(
+          "A folder was empty in the sandbox, since its permissions or its depth keep ecluse from "
+          "looking for secrets there: {}",
+          folder.native())});
+    }
+  }
+  return {};
 }
 
 Result<> Confinement::update_git_view() {
@@ -192,30 +247,25 @@ Result<> Confinement::update_git_view() {
   return git_view_.update(*sandbox_, replaced, seals_->in_work_trees());
 }
 
-Result<> Confinement::hide_credentials(const std::vector<fs::path>& credentials) {
-  for (const fs::path& path : credentials) {
-    // What has a mount already was given a harmless copy.
-    if (const sandbox::Stamp stamp = sandbox_->files().stamp(path); !stamp || stamp.is_mount)
-      continue;
-    ECLUSE_TRY(sandbox_->pin_parents(path));
-    ECLUSE_TRY(sandbox_->hide(path));
-  }
-  return {};
-}
-
 void Confinement::start_watching() {
   stop_ = Fd(::eventfd(0, EFD_CLOEXEC));
+  git_events_ = Fd(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   watching_ = std::thread(&Confinement::watch, this);
+}
+
+void Confinement::stop_watching() {
+  if (!watching_.joinable()) return;
+  ::eventfd_write(stop_.get(), 1);
+  watching_.join();
 }
 
 void Confinement::watch() {
   constexpr int kTickMilliseconds = 100;
-  git_events_ = Fd(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+  const auto [workspace_events, passed_on] = watcher_.descriptors();
   std::set<fs::path> watched;
-  auto last_thorough = std::chrono::steady_clock::now();
+  auto next_thorough = std::chrono::steady_clock::now() + 1s;
   for (int pause = 0;;) {
     std::unique_lock lock(updating_);
-    const int workspace_events = watcher_->descriptor();
     for (const fs::path& folder : sweeper_.git_folders()) {
       if (watched.insert(folder).second) {
         ::inotify_add_watch(git_events_.get(), folder.c_str(),
@@ -223,8 +273,10 @@ void Confinement::watch() {
       }
     }
     lock.unlock();
-    std::array<pollfd, 3> events{
-        {{stop_.get(), POLLIN, 0}, {workspace_events, POLLIN, 0}, {git_events_.get(), POLLIN, 0}}};
+    std::array<pollfd, 4> events{{{stop_.get(), POLLIN, 0},
+                                  {workspace_events, POLLIN, 0},
+                                  {passed_on, POLLIN, 0},
+                                  {git_events_.get(), POLLIN, 0}}};
     ::poll(events.data(), 1, pause);
     ::poll(events.data(), events.size(), kTickMilliseconds);
     if (events[0].revents != 0) return;
@@ -232,11 +284,11 @@ void Confinement::watch() {
       continue;
 
     const auto begun = std::chrono::steady_clock::now();
-    const bool thoroughly = begun - last_thorough > 1s;
-    if (thoroughly) last_thorough = begun;
+    const bool thoroughly = begun > next_thorough;
     update(thoroughly);
-    // A build's flood of new files must not cost a core.
+    // Neither a build's flood of new files nor thousands of stand-ins may cost a core.
     const auto took = std::chrono::steady_clock::now() - begun;
+    if (thoroughly) next_thorough = begun + std::clamp<decltype(1ns)>(took * 30, 1s, 5s);
     pause = static_cast<int>(std::clamp<std::int64_t>(took * 4 / 1ms, 2, kTickMilliseconds));
   }
 }
@@ -246,13 +298,14 @@ void Confinement::update(bool thoroughly) {
   sandbox::Leader& leader = sandbox_->leader();
   leader.mark_time();
   const std::size_t covered = stand_ins_.count();
-  for (const fs::path& file : watcher_->changed()) {
+  for (const fs::path& file : changed_files(paths::Watcher::Effort::kSparing)) {
     check(stand_ins_.cover(file, *guard_, *sandbox_));
   }
+  if (watcher_.incomplete()) check(fail("the workspace has grown too many folders to follow"));
   const std::size_t revision = sweeper_.revision();
   check(seals_->update());
   tell(sweeper_.sweep([&leader] { return leader.has_slept(); }));
-  for (const fs::path& path : sweeper_.take_adopted()) check(seals_->add(path));
+  check(seal_adopted());
   checkouts_.keep_in_index(sweeper_.withheld());
   if (thoroughly || covered != stand_ins_.count() || revision != sweeper_.revision()) {
     check(update_git_view());
@@ -266,12 +319,8 @@ void Confinement::update(bool thoroughly) {
 }
 
 void Confinement::finish() {
-  ::eventfd_write(stop_.get(), 1);
-  watching_.join();
-  watcher_->changed();
-  // Closing each takes the kernel some milliseconds of waiting, which can overlap.
-  closing_ = {std::async(std::launch::async, [this] { watcher_.reset(); }),
-              std::async(std::launch::async, [this] { git_events_.close(); })};
+  stop_watching();
+  sandbox::follow_closed_folders(watcher_, sweeper_.exempted());
   check(seals_->update());
   // Git runs here only once nothing that the agent wrote can make it run a program.
   tell(sweeper_.sweep());
@@ -280,26 +329,26 @@ void Confinement::finish() {
     for (const fs::path& folder : submodules) sweeper_.observe(folder / ".git");
     if (!submodules.empty()) tell(sweeper_.sweep());
   }
+  auto scanned = std::async(std::launch::async, [this] {
+    return commits_ ? commits_->scan(settings_) : std::vector<std::string>();
+  });
+  sweeper_.remove_links(started_);
   tell(sandbox::rescue_home(sandbox_->files(), places_.home, aside_, started_));
-  janitor_.dismiss();
+  janitor_.dismiss(
+      std::array{watcher_.descriptors()[0], git_events_.get(), sandbox_->mount_namespace().get()});
 
   check(stand_ins_.remember(*sandbox_));
   check(state_->take_back(*sandbox_));
+  tell(state_->remarks());
   tell(seals_->remarks());
   checkouts_.keep_in_index(sweeper_.withheld());
   tell(checkouts_.remarks(seals_->in_work_trees(), sandbox_->covered()));
   for (const std::string& name : auto_run_.changed())
     guard_->record(journal::EventType::kAutoRun, "", name);
-  const sandbox::Tree outside = sandbox::Tree::of_this_process();
-  for (const fs::path& file : dotfile_paths_) {
-    if (const sandbox::Stamp stamp = outside.stamp(file);
-        !S_ISDIR(stamp.mode) && stamp.changed >= started_) {
-      guard_->record(journal::EventType::kAutoRun, "",
-                     file.lexically_relative(places_.workspace).native());
-    }
+  for (const fs::path& name : changed_dotfiles(places_, started_)) {
+    guard_->record(journal::EventType::kAutoRun, "", name.native());
   }
-  if (!commits_) return;
-  const auto found = commits_->scan(settings_);
+  const auto found = scanned.get();
   if (!found) tell({fmt::format("New commits were not scanned: {}.", found.error().message)});
   for (const std::string& line : found.value_or(std::vector<std::string>())) {
     guard_->record(journal::EventType::kCommitted, line);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <future>
 #include <memory>
 #include <mutex>
@@ -14,6 +13,7 @@
 #include "launch/agent_state.h"
 #include "launch/checkouts.h"
 #include "launch/new_commits.h"
+#include "launch/stage.h"
 #include "launch/stand_ins.h"
 #include "paths/watcher.h"
 #include "sandbox/git_view.h"
@@ -35,16 +35,16 @@ class Confinement {
   };
 
   // Call it on the main thread, before any secret is read. The work goes on in the background.
-  // The locations, settings and agent must outlive the result.
+  // The locations, settings, agent and stage must outlive the result.
   static Result<std::unique_ptr<Confinement>> start(const config::Locations& locations,
                                                     const config::Settings& settings,
-                                                    const Occupant& occupant);
+                                                    const Occupant& occupant, Stage& stage);
   ~Confinement();
 
-  // Makes it ready for the agent. The guard must last until `finish`.
-  Result<> close_up(guard::Guard& guard, const sandbox::IsSecret& is_secret,
-                    const Equipment& equipment);
-  sandbox::Sandbox& sandbox() { return *sandbox_; }
+  [[nodiscard]] const paths::Watcher& watcher() const { return watcher_; }
+  // Makes it ready for the agent. The stage's session must last until `finish`.
+  Result<> close_up(const sandbox::IsSecret& is_secret, const Equipment& equipment);
+  Renewals& renewals() { return state_->renewals(); }
   void start_watching();
   // Call it once the agent is stopped, and again before it goes on: what changes in between is
   // then known to be the person's doing.
@@ -55,11 +55,17 @@ class Confinement {
 
  private:
   Confinement(const config::Locations& locations, const config::Settings& settings,
-              const Agent& agent, sandbox::Places places);
+              const Agent& agent, sandbox::Places places, Stage& stage);
   sandbox::Layout plan(const Occupant& occupant);
-  Result<> hide_credentials(const std::vector<fs::path>& credentials);
+  std::vector<fs::path> survey();
+  Result<> seal_settings(const sandbox::IsSecret& is_secret);
+  Result<> seal_adopted();
+  Result<> hide_closed_folders();
+  [[nodiscard]] bool wants(const std::string& path, paths::EntryType type) const;
+  std::vector<fs::path> changed_files(paths::Watcher::Effort effort);
   Result<> update_git_view();
   void observe(const std::string& path, paths::EntryType type);
+  void stop_watching();
   void watch();
   void update(bool thoroughly);
   void check(const Result<>& outcome);
@@ -67,6 +73,7 @@ class Confinement {
 
   const config::Locations& locations_;
   const config::Settings& settings_;
+  Stage& stage_;
   sandbox::Places places_;
   fs::path aside_;
   sandbox::GitConfigFiles personal_git_;
@@ -75,26 +82,21 @@ class Confinement {
   std::int64_t started_ = 0;
   std::set<std::string> told_;
 
-  sandbox::Janitor janitor_;  // Before the sandbox, whose end it may wait for.
-  std::unique_ptr<sandbox::Sandbox> sandbox_;
+  sandbox::Janitor janitor_;
+  sandbox::Sandbox* sandbox_ = nullptr;
   sandbox::Sweeper sweeper_;
   std::unique_ptr<sandbox::Seals> seals_;
   sandbox::Sockets sockets_;
   sandbox::AutoRunFiles auto_run_;
-  std::vector<fs::path> dotfiles_;    // Those that are kept in the workspace.
-  std::set<fs::path> dotfile_paths_;  // All that was seen at or under them.
   StandIns stand_ins_;
   sandbox::GitView git_view_;
   Checkouts checkouts_;
-  std::unique_ptr<paths::Watcher> watcher_;
+  paths::Watcher watcher_;
   Fd git_events_;  // The watcher passes over git's folders.
   std::optional<NewCommits> commits_;
 
-  std::future<std::optional<NewCommits>> commits_before_;
   std::future<std::vector<fs::path>> protected_files_;
-  std::future<std::vector<fs::path>> credentials_;
 
-  std::array<std::future<void>, 2> closing_;
   std::mutex updating_;
   Fd stop_;
   std::thread watching_;

@@ -11,6 +11,7 @@
 #include <ctime>
 
 #include "base/crypto.h"
+#include "base/shell_quote.h"
 #include "http/socket.h"
 #include "sandbox/diagnosis.h"
 #include "sandbox/sandbox.h"
@@ -59,11 +60,8 @@ constexpr Form kForms[] = {
 // Agents block a call on status 2 alone, and would let it through after a crash. A `remark` goes
 // into a comment.
 std::string command_for(std::string_view agent, std::string_view remark = {}) {
-  std::string program;
-  for (const std::string path = sandbox::own_program(); const char c : path)
-    program += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return fmt::format("'{}' hook {} || exit 2{}{}", program, agent, remark.empty() ? "" : " # ",
-                     remark);
+  return fmt::format("{} hook {} || exit 2{}{}", shell_quoted(sandbox::own_program().native()),
+                     agent, remark.empty() ? "" : " # ", remark);
 }
 
 std::string text_for(std::string_view agent, std::string_view remark = {}) {

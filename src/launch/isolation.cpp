@@ -12,9 +12,9 @@
 #include <set>
 #include <tuple>
 
-#include "launch/session.h"
-#include "paths/watcher.h"
-#include "sandbox/credentials.h"
+#include "egress/egress.h"
+#include "launch/stage.h"
+#include "sandbox/janitor.h"
 #include "sandbox/sockets.h"
 #include "sandbox/toolchains.h"
 
@@ -24,7 +24,7 @@ namespace {
 using paths::EntryType;
 using paths::ProtectedFiles;
 
-constexpr std::uint16_t kGatewayPort = 18'700;  // On the sandbox's own loopback.
+constexpr std::uint16_t kToolsPort = egress::kProxyPort + 1;  // On the sandbox's own loopback.
 constexpr const char* kKeyVariable = "ANTHROPIC_API_KEY";
 constexpr int kTickMilliseconds = 50;
 
@@ -108,13 +108,11 @@ class IsolatedRun {
       : isolation_(isolation), locations_(locations), settings_(std::move(settings)) {}
 
   Result<> start() {
-    ECLUSE_TRY(isolation_.without_sandbox ? start_outside() : start_sandbox());
+    ECLUSE_TRY(isolation_.without_sandbox ? stage_.start_outside() : start_sandbox());
     ECLUSE_TRY(start_session());
-    if (sandbox_) {
+    if (sandbox_ != nullptr) {
       ECLUSE_TRY(close_up());
-      ECLUSE_ASSIGN(Fd for_model, sandbox_->listen(kGatewayPort));
-      ECLUSE_TRY(session_->gateway().serve(std::move(for_model)));
-      ECLUSE_ASSIGN(Fd for_tools, sandbox_->listen(kGatewayPort + 1));
+      ECLUSE_ASSIGN(Fd for_tools, sandbox_->listen(kToolsPort));
       ECLUSE_ASSIGN(tools_, http::Server::start(std::move(for_tools), isolation_.tools));
     } else {
       ECLUSE_ASSIGN(tools_, http::Server::start(0, isolation_.tools));
@@ -126,36 +124,28 @@ class IsolatedRun {
     IsolatedOutcome outcome;
     Result<> kept_closed;
     for (;;) {
-      std::array<pollfd, 2> ready{
-          {{leader().statuses(), POLLIN, 0}, {watcher_ ? watcher_->descriptor() : -1, POLLIN, 0}}};
+      const auto news = watcher_ ? watcher_->descriptors() : std::array{-1, -1};
+      std::array<pollfd, 3> ready{
+          {{stage_.leader().statuses(), POLLIN, 0}, {news[0], POLLIN, 0}, {news[1], POLLIN, 0}}};
       ::poll(ready.data(), ready.size(), kTickMilliseconds);
       if (ready[0].revents != 0) {
-        outcome.wait_status = leader().next_status();
+        outcome.wait_status = stage_.leader().next_status();
         if (!WIFSTOPPED(outcome.wait_status)) break;
       }
       if (watcher_ && kept_closed) kept_closed = hide_new_files();
       if (!kept_closed || !isolation_.still_wanted()) {
-        leader().signal(sandbox::Audience::kEveryone, SIGKILL);
+        stage_.leader().signal(sandbox::Audience::kEveryone, SIGKILL);
       }
     }
     ECLUSE_TRY(kept_closed);
     const std::string printed = read_file(sandbox::path_of(output_), kMiB).value_or("");
-    outcome.output = session_->guard().redact(printed).text();
+    outcome.output = stage_.guard().redact(printed).text();
     const std::lock_guard lock(mutex_);
     outcome.last_error = last_error_;
     return outcome;
   }
 
  private:
-  sandbox::Leader& leader() { return sandbox_ ? sandbox_->leader() : *outside_; }
-
-  Result<> start_outside() {
-    ECLUSE_ASSIGN(TemporaryFolder folder, TemporaryFolder::create());
-    home_outside_.emplace(std::move(folder));
-    ECLUSE_ASSIGN(outside_, sandbox::Leader::start_outside());
-    return {};
-  }
-
   Result<> start_sandbox() {
     ECLUSE_ASSIGN(places_, sandbox::Places::find(locations_, settings_));
     places_.writable = {places_.workspace};
@@ -163,104 +153,97 @@ class IsolatedRun {
     // Planned as if writable, so that no symlink in the repository brings anything in.
     sandbox::Layout layout = sandbox::plan_layout(places_, locations_, settings_);
     sandbox::add_program(isolation_.program, places_.home, layout);
-    const std::string path = environment_variable("PATH").value_or("");
-    sandbox::secure_own_path(layout, locations_.state);
-    layout.freeze();
-    auto started = sandbox::Sandbox::start(std::move(layout), false);
-    ::setenv("PATH", path.c_str(), 1);  // The agent needs the project's own tools.
-    ECLUSE_ASSIGN(sandbox_, std::move(started));
+    ECLUSE_TRY(stage_.start_sandbox(std::move(layout), places_, false));
+    sandbox_ = stage_.sandbox();
+    watcher_.emplace(ProtectedFiles(places_.workspace, locations_.home, places_.own),
+                     sandbox::whole_workspace(),
+                     paths::Watcher::Observer{[](auto&&...) { return true; },
+                                              std::bind_front(&IsolatedRun::observe, this)});
     return {};
   }
 
+  void observe(const std::string& path, EntryType type) {
+    if (!sandbox::is_within(path, places_.workspace)) return;
+    // Making a stand-in teaches the guard the file's values.
+    if (is_named_env_file(path)) std::ignore = stage_.guard().stand_in(path);
+    if (absences_ && absences_->names(path, type)) new_files_.push_back(path);
+  }
+
   Result<> start_session() {
-    const gateway::Options options{.port = sandbox_ ? kGatewayPort : std::uint16_t{0},
-                                   .routes = {{gateway::kAnthropicRoute, isolation_.upstream}},
-                                   .overseer = isolation_.overseer,
-                                   .adopts_listener = sandbox_ != nullptr};
+    const gateway::Options options{.routes = {{gateway::kAnthropicRoute, isolation_.upstream}},
+                                   .overseer = isolation_.overseer};
     const auto listener = [this](journal::EventType type, const journal::Entry& entry) {
       const std::lock_guard lock(mutex_);
       if (type == journal::EventType::kError) last_error_ = entry.message;
     };
-    ECLUSE_ASSIGN(session_, Session::start(locations_, settings_, options, listener));
+    ECLUSE_TRY(stage_.start_session(options, listener, watcher_ ? &*watcher_ : nullptr));
     if (isolation_.stored_keys == nullptr) return {};
     for (const auto& [name, value] : isolation_.stored_keys->values()) {
-      session_->guard().learn_key(name, value);
+      stage_.guard().learn_key(name, value);
     }
     return {};
   }
 
   Result<> close_up() {
-    ECLUSE_TRY(sandbox_->wait_until_ready());
-    watcher_.emplace(ProtectedFiles(places_.workspace, {}, places_.own), paths::WatchLimits(),
-                     [this](const std::string& path, EntryType type) {
-                       // Making a stand-in teaches the guard the file's values.
-                       if (is_named_env_file(path)) std::ignore = session_->guard().stand_in(path);
-                       if (absences_ && absences_->names(path, type)) new_files_.push_back(path);
-                     });
+    ECLUSE_TRY(stage_.wait_until_ready());
     watcher_->changed();
     std::set<fs::path> absent = absences_.emplace(places_.workspace).paths();
-    std::vector<fs::path> credentials = sandbox::find_credentials(places_, sandbox_->layout());
-    // A linked worktree's history may lie among what the sandbox shows.
-    if (sandbox_->layout().shows(places_.common_git_folder))
-      credentials.push_back(places_.common_git_folder);
-    absent.insert(credentials.begin(), credentials.end());
+    absent.insert(stage_.credentials().begin(), stage_.credentials().end());
     ECLUSE_TRY(sandbox_->show_without(places_.workspace, absent));
-
-    const auto is_secret = std::bind_front(&guard::Guard::is_secret_variable, &session_->guard());
-    ECLUSE_TRY(sandbox::provide_tool_settings(places_, is_secret, *sandbox_));
-    for (const fs::path& path : credentials) ECLUSE_TRY(hide(path));
+    ECLUSE_TRY(
+        stage_.close_up(std::bind_front(&guard::Guard::is_secret_variable, &stage_.guard())));
+    // A linked worktree's history may lie among what the sandbox shows.
+    if (sandbox_->layout().shows(places_.common_git_folder)) {
+      ECLUSE_TRY(sandbox_->hide_if_bare(places_.common_git_folder));
+    }
     return sandbox::Sockets().hide(*sandbox_, false);
-  }
-
-  // What has a mount already was hidden, or given a harmless copy.
-  Result<> hide(const fs::path& path) {
-    const sandbox::Stamp stamp = sandbox_->files().stamp(path);
-    return stamp && !stamp.is_mount && !S_ISLNK(stamp.mode) ? sandbox_->hide(path) : Result<>();
   }
 
   Result<> hide_new_files() {
     watcher_->changed();
     for (const fs::path& path : std::exchange(new_files_, {})) {
       // It may be gone again.
-      if (Result<> hidden = hide(path); !hidden && sandbox_->files().stamp(path)) return hidden;
+      if (Result<> hidden = sandbox_->hide_if_bare(path); !hidden && sandbox_->files().stamp(path))
+        return hidden;
     }
     return {};
   }
 
   // The locale, and the variables that say where a toolchain is.
-  Environment inherited_variables() {
+  Environment inherited_variables(const fs::path& scratch) {
     constexpr std::array kPlain = {"PATH", "LANG", "TZ", "USER", "LOGNAME"};
     constexpr std::array kOthers = {"ANTHROPIC", "CLAUDE", "ECLUSE", "GIT_", "XDG_", "TMP", "TEMP"};
-    Environment variables = current_environment();
+    Environment variables = stage_.inherited_variables();
     std::erase_if(variables, [&](const auto& entry) {
       const auto& [name, value] = entry;
       if (std::ranges::count(kPlain, name) > 0 || name.starts_with("LC_")) return false;
       const auto begins_it = [&](const char* start) { return entry.first.starts_with(start); };
-      return !sandbox_ || !value.starts_with('/') || std::ranges::any_of(kOthers, begins_it) ||
-             ::access(value.c_str(), F_OK) != 0 ||
+      return sandbox_ == nullptr || !value.starts_with('/') ||
+             std::ranges::any_of(kOthers, begins_it) || ::access(value.c_str(), F_OK) != 0 ||
              !sandbox_->layout().shows(sandbox::real_path(value));
     });
-    variables["HOME"] = sandbox_ ? locations_.home : home_outside_->path();
-    variables["TMPDIR"] = sandbox_ ? "/tmp" : home_outside_->path();
+    variables["HOME"] = sandbox_ != nullptr ? locations_.home : scratch;
+    variables["TMPDIR"] = sandbox_ != nullptr ? "/tmp" : scratch;
     return variables;
   }
 
   Result<> start_agent() {
-    gateway::Gateway& gateway = session_->gateway();
-    Isolation::Start start = isolation_.prepare(
-        {.model_url = gateway.url_of(gateway::kAnthropicRoute),
-         .key_token =
-             gateway.hold_keys({{kKeyVariable, std::string(isolation_.key)}})[kKeyVariable],
-         .tools_url = fmt::format("http://127.0.0.1:{}/", tools_->port()),
-         .state_folder = sandbox_ ? sandbox::kCopiesFolder : home_outside_->path()});
+    ECLUSE_ASSIGN(const fs::path scratch, stage_.scratch_folder());
+    gateway::Gateway& gateway = stage_.gateway();
+    Isolation::Start start =
+        isolation_.prepare({.model_url = gateway.url_of(gateway::kAnthropicRoute),
+                            .key_token = gateway.hold_keys(
+                                {{kKeyVariable, std::string(isolation_.key)}})[kKeyVariable],
+                            .tools_url = fmt::format("http://127.0.0.1:{}/", tools_->port()),
+                            .state_folder = scratch});
     start.arguments.insert(start.arguments.begin(), isolation_.program);
-    start.variables.merge(inherited_variables());
+    start.variables.merge(inherited_variables(scratch));
     ECLUSE_ASSIGN(const Fd input, memory_file(start.input));
     ECLUSE_ASSIGN(output_, memory_file(""));
-    return leader().start_agent({.arguments = std::move(start.arguments),
-                                 .environment = std::move(start.variables),
-                                 .folder = sandbox::real_path(locations_.workspace),
-                                 .streams = {input.get(), output_.get(), output_.get()}});
+    return stage_.leader().start_agent({.arguments = std::move(start.arguments),
+                                        .environment = std::move(start.variables),
+                                        .folder = sandbox::real_path(locations_.workspace),
+                                        .streams = {input.get(), output_.get(), output_.get()}});
   }
 
   const Isolation& isolation_;
@@ -273,11 +256,9 @@ class IsolatedRun {
   std::optional<Absences> absences_;
   std::vector<fs::path> new_files_;
   std::optional<paths::Watcher> watcher_;
-  std::optional<TemporaryFolder> home_outside_;
-  std::unique_ptr<Session> session_;
+  Stage stage_{locations_, settings_};
+  sandbox::Sandbox* sandbox_ = nullptr;
   std::unique_ptr<http::Server> tools_;
-  std::unique_ptr<sandbox::Leader> outside_;
-  std::unique_ptr<sandbox::Sandbox> sandbox_;
 };
 
 }  // namespace

@@ -10,8 +10,10 @@ namespace {
 
 constexpr std::string_view kHead = " HEAD";
 
-// Lines of "ID NAME", with HEAD first.
-Result<std::string> list_refs(const scan::Git& git) { return git.ask({"show-ref", "--head"}); }
+// Lines of "ID NAME", with HEAD first. A tag has a second line, for its commit.
+Result<std::string> list_refs(const scan::Git& git) {
+  return git.ask({"show-ref", "--head", "--dereference"});
+}
 
 std::string id_in(std::string_view line) { return std::string(line.substr(0, line.find(' '))); }
 
@@ -65,7 +67,8 @@ Result<std::vector<std::string>> NewCommits::scan(const config::Settings& settin
   const std::set<std::string> known(range.known_ids.begin(), range.known_ids.end());
   for (const std::string_view line : scan::records(refs, '\n')) {
     // What was only fetched is not the agent's work.
-    if (contains(line, " refs/remotes/") || known.contains(id_in(line))) continue;
+    if (contains(line, " refs/remotes/") || line.ends_with("^{}") || known.contains(id_in(line)))
+      continue;
     range.tips.push_back({id_in(line), std::string(line.substr(line.find(' ') + 1))});
   }
   if (range.tips.empty()) return lines;

@@ -18,6 +18,8 @@ class NewCommits {
 
   // Nothing if there was no repository at the start.
   [[nodiscard]] const std::optional<scan::Git>& git() const { return git_; }
+  // As `git show-ref` listed them then.
+  [[nodiscard]] const std::string& refs_before() const { return refs_before_; }
   // The folders that were staged as submodules, in which `git status` would run git.
   [[nodiscard]] std::vector<fs::path> submodules() const;
   // A sentence for each secret in the new commits.

@@ -50,9 +50,9 @@ class Reader {
 };
 
 Folder read_folder(Reader& in) {
-  return {in.text("path"),     in.names("copies"),   in.names("logins"),
-          in.names("renewed"), in.names("readable"), in.names("hidden"),
-          in.names("kept"),    in.names("cached"),   in.flag("frozen")};
+  return {in.text("path"),    in.names("copies"),   in.names("logins"), in.names("renewed"),
+          in.names("unseen"), in.names("readable"), in.names("hidden"), in.names("kept"),
+          in.names("cached"), in.flag("frozen")};
 }
 
 Sign read_sign(Reader& in) {
@@ -133,6 +133,20 @@ std::optional<std::size_t> Profile::find_in(const std::vector<std::string>& comm
     }
   }
   return std::nullopt;
+}
+
+void adopt_folder_variables(const std::vector<std::string>& command) {
+  if (!Profile::all()) return;
+  for (const Profile& profile : *Profile::all()) {
+    const std::string text = profile.source.text();
+    for (std::size_t at = 1, end = profile.find_in(command).value_or(0); at < end; ++at) {
+      const std::string& word = command[at];
+      const std::string name = word.substr(0, word.find('='));
+      if (!contains(text, fmt::format("${{{}:-", name))) continue;
+      if (name != word) ::setenv(name.c_str(), word.substr(name.size() + 1).c_str(), 1);
+      if (command[at - 1] == "-u" || command[at - 1] == "--unset") ::unsetenv(name.c_str());
+    }
+  }
 }
 
 fs::path expand_path(std::string_view written, const fs::path& folder, const fs::path& home) {

@@ -19,7 +19,8 @@ struct Folder {
   std::string path;
   Names copies;    // Settings, less their secrets. Changes last for sandboxed runs here alone.
   Names logins;    // They are exchanged with the real ones while the agent runs.
-  Names renewed;   // The members of a login that may change from inside. With none, all may.
+  Names renewed;   // The members of a login that come back after a renewal that ecluse saw.
+  Names unseen;    // The parts of a login that are renewed at other hosts, and taken on trust.
   Names readable;  // What the agent would obey or run outside.
   Names hidden;    // Credentials that lie among that.
   Names kept;      // The workspace's own, among ecluse's state. A folder's name ends in a slash.
@@ -92,6 +93,10 @@ struct Profile {
   // Which word of the command is this agent's program, if any.
   [[nodiscard]] std::optional<std::size_t> find_in(const std::vector<std::string>& command) const;
 };
+
+// Gives this process the variables that move an agent's folders, where `env` in front of the agent
+// sets them. Call it before any thread starts.
+void adopt_folder_variables(const std::vector<std::string>& command);
 
 // The absolute form of a path in a profile, or an empty one if it comes to nothing.
 fs::path expand_path(std::string_view written, const fs::path& folder, const fs::path& home);

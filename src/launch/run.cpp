@@ -13,7 +13,7 @@
 #include "launch/agent.h"
 #include "launch/confinement.h"
 #include "launch/hook_setup.h"
-#include "launch/session.h"
+#include "launch/stage.h"
 #include "launch/summary.h"
 #include "sandbox/diagnosis.h"
 #include "sandbox/exposure.h"
@@ -25,9 +25,6 @@ namespace {
 // A signal takes effect once its process is scheduled.
 constexpr std::chrono::milliseconds kTimeToStop(50);
 constexpr std::chrono::seconds kLongestStart(10);
-
-// On the sandbox's own loopback, where nothing else is yet.
-constexpr std::uint16_t kGatewayPort = egress::kProxyPort - 1;
 
 // With a proxy set, agents send even loopback traffic to it, and that is not yet masked.
 Environment proxy_exemption() {
@@ -56,7 +53,6 @@ Result<> check_variables(const Request& request, const StoredKeys& stored) {
   return {};
 }
 
-// The file's name for the settings.
 bool names_host(std::string_view sentence, std::string_view host) {
   return contains(sentence, fmt::format(" {}:443", host)) ||
          contains(sentence, fmt::format(" {}/", host));
@@ -115,25 +111,25 @@ class Run {
     sandbox::Agent process{.folder = locations_.current,
                            .terminal = relay_ ? relay_->agent_terminal() : -1};
     // These start processes, which must not inherit the secrets that the session reads.
-    ECLUSE_TRY(request_.without_sandbox ? start_outside() : start_sandbox(process.terminal));
+    ECLUSE_TRY(request_.without_sandbox ? stage_.start_outside() : start_sandbox(process.terminal));
     ECLUSE_TRY(start_session());
     // All that ecluse installs in the agent for this run is added to this, before it is used below.
-    Equipment equipment = agent_->equip(session_->gateway(), stored_);
+    Equipment equipment = agent_->equip(stage_.gateway(), stored_);
     ECLUSE_TRY(install_hook(*agent_, equipment));
     if (confinement_) ECLUSE_TRY(connect_sandbox(equipment));
     ECLUSE_TRY(prepare_process(equipment, process));
-    for (const std::string& line : session_->guard().check_rules_files()) {
+    for (const std::string& line : stage_.guard().check_rules_files()) {
       std::ignore = write_all(STDERR_FILENO, fmt::format("ecluse: {}\n", printable(line)), "");
     }
     if (confinement_) confinement_->start_watching();
-    ECLUSE_TRY(confirm_hook(*agent_, equipment, leader(), process));
+    ECLUSE_TRY(confirm_hook(*agent_, equipment, stage_.leader(), process));
 
     if (relay_) relay_->attach({.stop = [this] { stop(); }, .resume = [this] { resume(); }});
-    return leader().start_agent(process);
+    return stage_.leader().start_agent(process);
   }
 
   Outcome wait(const Signals& signals) {
-    const int wait_status = signals.supervise(leader(), [this] {
+    const int wait_status = signals.supervise(stage_.leader(), [this] {
       if (relay_) relay_->agent_stopped();
     });
     desk_->close();
@@ -144,8 +140,8 @@ class Run {
       confinement_->finish();
       stand_ins = confinement_->stand_ins();
     }
-    const std::size_t requests = session_->gateway().forwarded();
-    session_.reset();
+    const std::size_t requests = stage_.gateway().forwarded();
+    stage_.end_session();
     std::string summary = summary_.text(requests, stand_ins);
     for (const std::string& note : agent_->notes())
       summary += fmt::format("  {}\n", printable(note));
@@ -153,10 +149,8 @@ class Run {
   }
 
  private:
-  sandbox::Leader& leader() { return confinement_ ? confinement_->sandbox().leader() : *outside_; }
-
   void stop() {
-    leader().signal(sandbox::Audience::kEveryone, SIGSTOP);
+    stage_.leader().signal(sandbox::Audience::kEveryone, SIGSTOP);
     if (!confinement_) return;
     std::this_thread::sleep_for(kTimeToStop);
     confinement_->catch_up();
@@ -164,12 +158,7 @@ class Run {
 
   void resume() {
     if (confinement_) confinement_->catch_up();
-    leader().signal(sandbox::Audience::kEveryone, SIGCONT);
-  }
-
-  Result<> start_outside() {
-    ECLUSE_ASSIGN(outside_, sandbox::Leader::start_outside());
-    return {};
+    stage_.leader().signal(sandbox::Audience::kEveryone, SIGCONT);
   }
 
   Result<> start_sandbox(int terminal) {
@@ -180,7 +169,7 @@ class Run {
     if (std::array<char, 64> name{}; ::ttyname_r(terminal, name.data(), name.size()) == 0) {
       occupant.terminal = name.data();
     }
-    ECLUSE_ASSIGN(confinement_, Confinement::start(locations_, settings_, occupant));
+    ECLUSE_ASSIGN(confinement_, Confinement::start(locations_, settings_, occupant, stage_));
     return {};
   }
 
@@ -196,47 +185,45 @@ class Run {
 
   Result<> start_session() {
     const gateway::Options options{
-        .port = confinement_ ? kGatewayPort : std::uint16_t{0},
         .routes = agent_->routes(),
-        .adopts_listener = confinement_ != nullptr,
         // Codex takes its base URL on its command line, which every user can read.
         .own_user_only = !confinement_ && agent_->profile().name == "codex",
         .asker = desk_.get(),
         .find_key = [this](auto name) { return stored_.keys().require(name); }};
-    ECLUSE_ASSIGN(session_, Session::start(locations_, settings_, options,
-                                           std::bind_front(&Run::summarise, this)));
-    stored_.teach(session_->guard());
+    ECLUSE_TRY(stage_.start_session(options, std::bind_front(&Run::summarise, this),
+                                    confinement_ ? &confinement_->watcher() : nullptr));
+    stored_.teach(stage_.guard());
     is_secret_ = [this](std::string_view name, std::string_view value) {
       if (agent_->withholds(name)) return true;
       return std::ranges::count(settings_.passed_variables, name) == 0 &&
              std::ranges::count(agent_->profile().login_variables, name) == 0 &&
-             session_->guard().is_secret_variable(name, value);
+             stage_.guard().is_secret_variable(name, value);
     };
     return {};
   }
 
   Result<> connect_sandbox(const Equipment& equipment) {
-    ECLUSE_TRY(confinement_->close_up(session_->guard(), is_secret_, equipment));
-    ECLUSE_ASSIGN(Fd listener, confinement_->sandbox().listen(kGatewayPort));
-    ECLUSE_TRY(session_->gateway().serve(std::move(listener)));
+    ECLUSE_TRY(confinement_->close_up(is_secret_, equipment));
     egress::InspectedRoutes routes = agent_->inspected();
+    routes.on_login = std::bind_front(&Renewals::note, &confinement_->renewals());
     std::ranges::copy(settings_.inspected_routes, std::back_inserter(routes.guarded));
     std::ranges::copy(settings_.login_routes, std::back_inserter(routes.logins));
     ECLUSE_ASSIGN(inspector_,
-                  egress::Inspector::create(routes, std::bind_front(&gateway::Gateway::serve_origin,
-                                                                    &session_->gateway())));
-    const egress::Options options{.upstreams = session_->gateway().upstreams(),
+                  egress::Inspector::create(
+                      routes, std::bind_front(&gateway::Gateway::serve_origin, &stage_.gateway())));
+    const egress::Options options{.upstreams = stage_.gateway().upstreams(),
                                   .published = request_.published_ports,
                                   .attended = relay_ && relay_->can_prompt(),
                                   .inspector = inspector_.get()};
-    ECLUSE_ASSIGN(egress_, egress::Egress::start(locations_, settings_, session_->guard(),
-                                                 *quiet_start_, confinement_->sandbox(), options));
+    ECLUSE_ASSIGN(egress_, egress::Egress::start(locations_, settings_, stage_.guard(),
+                                                 *quiet_start_, *stage_.sandbox(), options));
     return {};
   }
 
   // Gives the agent its environment and its final command.
   Result<> prepare_process(Equipment& equipment, sandbox::Agent& process) {
-    Environment& environment = process.environment = current_environment();
+    Environment& environment = process.environment = stage_.inherited_variables();
+    const auto give_file = std::bind_front(&Stage::give_file, &stage_);
     for (const std::string& name : settings_.passed_variables) {
       if (const auto value = stored_.keys().find(name)) environment.try_emplace(name, *value);
     }
@@ -245,30 +232,17 @@ class Run {
     if (confinement_) {
       sandbox::fit_environment(environment);
       equipment.variables.merge(egress::variables(sandbox::own_program(), environment));
-      ECLUSE_ASSIGN(Environment trust,
-                    inspector_->variables(environment, std::bind_front(&Run::give_file, this)));
+      ECLUSE_ASSIGN(Environment trust, inspector_->variables(environment, give_file));
       equipment.variables.merge(trust);
     } else {
       equipment.variables.merge(proxy_exemption());
     }
     if (confinement_ && agent_->profile().uses_bubblewrap && !settings_.user_namespaces) {
-      ECLUSE_TRY(sandbox::stand_in_for_bubblewrap(confinement_->sandbox(), environment));
+      ECLUSE_TRY(sandbox::stand_in_for_bubblewrap(*stage_.sandbox(), environment));
     }
-    ECLUSE_ASSIGN(process.arguments,
-                  agent_->command(equipment, is_secret_, std::bind_front(&Run::give_file, this)));
+    ECLUSE_ASSIGN(process.arguments, agent_->command(equipment, is_secret_, give_file));
     for (const auto& [name, value] : equipment.variables) environment[name] = value;
     return {};
-  }
-
-  Result<fs::path> give_file(const std::string& name, std::string_view text) {
-    if (confinement_) return confinement_->sandbox().store(name, text);
-    if (!folder_) {
-      ECLUSE_ASSIGN(TemporaryFolder folder, TemporaryFolder::create());
-      folder_.emplace(std::move(folder));
-    }
-    fs::path file = folder_->path() / name;
-    ECLUSE_TRY(write_file(file, text, 0600));
-    return file;
   }
 
   const Request& request_;
@@ -278,12 +252,10 @@ class Run {
   std::unique_ptr<Agent> agent_;
   Summary summary_;
   sandbox::IsSecret is_secret_;
-  std::optional<TemporaryFolder> folder_;
   std::unique_ptr<terminal::Relay> relay_;
   std::unique_ptr<approval::Desk> desk_;
   std::optional<QuietStart> quiet_start_;
-  std::unique_ptr<Session> session_;
-  std::unique_ptr<sandbox::Leader> outside_;
+  Stage stage_{locations_, settings_};
   std::unique_ptr<Confinement> confinement_;
   std::unique_ptr<egress::Inspector> inspector_;
   std::unique_ptr<egress::Egress> egress_;
@@ -294,6 +266,7 @@ class Run {
 Result<Outcome> run_agent(const Request& request, const config::Locations& locations,
                           const Signals& signals) {
   ECLUSE_TRY(check(request));
+  adopt_folder_variables(request.command);
   for (const std::string& file : request.exposed_files) {
     const Result<std::string> name = sandbox::name_to_expose(file, locations);
     if (!name) return fail("--expose {}: {}", file, name.error().message);

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "sandbox/git_files.h"
+
 namespace ecluse::launch {
 namespace {
 
@@ -19,6 +21,7 @@ std::set<fs::path> tracked_among(const std::set<fs::path>& files,
   }
   std::set<fs::path> tracked;
   for (const auto& [root, names] : by_repository) {
+    if (sandbox::is_none_indexed(root, names)) continue;
     const std::string index =
         (opened && opened->top() == root ? *opened : scan::Git::open(root))
             .and_then([](const scan::Git& git) { return git.run({"ls-files", "-z"}); })
@@ -29,6 +32,9 @@ std::set<fs::path> tracked_among(const std::set<fs::path>& files,
   }
   return tracked;
 }
+
+// By errno, after a failure to reach a file.
+bool may_still_be_there() { return errno == EACCES || errno == ENAMETOOLONG; }
 
 bool is_same_file(sandbox::Stamp one, const sandbox::Stamp& other) {
   one.is_mount = other.is_mount;
@@ -58,6 +64,16 @@ std::vector<fs::path> StandIns::survey(const std::vector<fs::path>& protected_fi
   std::set<fs::path> all = covered_before_;
   all.insert(protected_files.begin(), protected_files.end());
   return {all.begin(), all.end()};
+}
+
+std::vector<fs::path> StandIns::closed_folders() const {
+  std::vector<fs::path> folders;
+  for (const fs::path& file : covered_before_) {
+    fs::path path = file;
+    while (!outside_.stamp(path) && may_still_be_there()) path = path.parent_path();
+    if (path != file) folders.push_back(std::move(path));
+  }
+  return folders;
 }
 
 // Then the agent can read it anyway, and cannot have put it there without knowing it.
@@ -113,7 +129,8 @@ Result<> StandIns::remember(const sandbox::Sandbox& sandbox) {
   const std::set<fs::path> before = read_record();
   std::set<fs::path> files = before;
   std::erase_if(files, [&](auto& file) {
-    return released_.contains(file) || (sandbox.layout().shows(file) && !outside_.stamp(file));
+    return released_.contains(file) ||
+           (sandbox.layout().shows(file) && !outside_.stamp(file) && !may_still_be_there());
   });
   for (fs::path& file : sandbox.covered()) files.insert(std::move(file));
   if (files == before) return {};

@@ -22,6 +22,8 @@ class StandIns {
   // Before the agent starts. It adds the files that an earlier run covered, under any name.
   std::vector<fs::path> survey(const std::vector<fs::path>& protected_files,
                                std::optional<scan::Git> git, const sandbox::Layout& layout);
+  // After that: the folders behind which one of those is out of reach, though not for the agent.
+  [[nodiscard]] std::vector<fs::path> closed_folders() const;
   Result<> cover(const fs::path& file, guard::Guard& guard, sandbox::Sandbox& sandbox);
   // The agent can rename a folder, or put a file in git's index, so that the next run would not
   // cover it. This records what is covered now.

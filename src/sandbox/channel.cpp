@@ -115,10 +115,15 @@ Result<Companion> Companion::start(const std::function<void(const Channel&)>& wo
 Companion& Companion::operator=(Companion&& other) noexcept {
   std::swap(channel_, other.channel_);
   std::swap(pid_, other.pid_);
+  std::swap(outlives_us_, other.outlives_us_);
   return *this;
 }
 
 Companion::~Companion() {
+  if (outlives_us_) {
+    std::ignore = ::fcntl(channel_.fd(), F_DUPFD_CLOEXEC, 0);
+    return;
+  }
   channel_.close();
   if (pid_ > 0) TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
 }

@@ -52,12 +52,16 @@ class Companion {
   Companion& operator=(Companion&& other) noexcept;
   ~Companion();
 
+  // Destruction then does nothing: the channel closes when this process ends.
+  void let_outlive_us() { outlives_us_ = true; }
+
   [[nodiscard]] const Channel& channel() const { return channel_; }
   [[nodiscard]] pid_t pid() const { return pid_; }
 
  private:
   Channel channel_;
   pid_t pid_ = -1;
+  bool outlives_us_ = false;
 };
 
 }  // namespace ecluse::sandbox

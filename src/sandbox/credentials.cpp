@@ -1,8 +1,10 @@
 #include "sandbox/credentials.h"
 
+#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/utf16.h"
 #include "paths/listing.h"
@@ -169,6 +171,19 @@ Result<> provide_tool_settings(const Places& places, const IsSecret& is_secret, 
     if (kept != *bytes || !sandbox.layout().shows(file)) ECLUSE_TRY(sandbox.provide(file, kept));
   }
   return {};
+}
+
+Result<> provide_account(Sandbox& sandbox) {
+  constexpr const char* kAccounts = "/etc/passwd";
+  const std::string text = read_file(kAccounts).value_or("");
+  if (contains(text, fmt::format(":x:{}:", ::geteuid()))) return {};
+  passwd own{};
+  passwd* found = nullptr;
+  std::array<char, 16384> strings{};
+  ::getpwuid_r(::geteuid(), &own, strings.data(), strings.size(), &found);
+  if (found == nullptr) return {};
+  return sandbox.provide(kAccounts, fmt::format("{}:x:{}:{}::{}:{}\n{}", own.pw_name, own.pw_uid,
+                                                own.pw_gid, own.pw_dir, own.pw_shell, text));
 }
 
 std::string without_credentials(std::string_view settings, const IsSecret& is_secret) {

@@ -20,6 +20,9 @@ std::vector<fs::path> find_credentials(const Places& places, const Layout& layou
 
 // Gives package managers their settings, less their credentials.
 Result<> provide_tool_settings(const Places& places, const IsSecret& is_secret, Sandbox& sandbox);
+// An account from LDAP or systemd-homed is looked up through a socket, which is absent inside.
+// Node, ssh and others stop if they cannot find their user, so this puts it in /etc/passwd there.
+Result<> provide_account(Sandbox& sandbox);
 
 std::string without_credentials(std::string_view settings, const IsSecret& is_secret);
 std::vector<GitSetting> without_credentials(std::vector<GitSetting> settings,

@@ -4,6 +4,7 @@
 
 #include "base/process.h"
 #include "base/text.h"
+#include "sandbox/git_files.h"
 
 namespace ecluse::sandbox {
 namespace {
@@ -59,6 +60,37 @@ Result<fs::path> find_bubblewrap() {
 
 tl::unexpected<Error> explain_failure(std::string_view words) {
   return unavailable(words.empty() ? "bwrap ended with no message" : words, likely_fix(words));
+}
+
+std::vector<std::string> find_obstacles(const Places& places, const Layout& layout) {
+  std::vector<std::string> lines;
+  // These are not opened unasked, since an earlier agent may have named another project's.
+  const fs::path folder = git_folder_of(places.workspace);
+  if (places.git_folder.empty() && !layout.shows(folder) &&
+      ::access((folder / "HEAD").c_str(), F_OK) == 0) {
+    lines.push_back(
+        fmt::format("Git's folder is {}, which is not in the sandbox. If it is this project's, add "
+                    "it to the setting sandbox.write.",
+                    folder.native()));
+  }
+  const fs::path objects = places.common_git_folder / "objects";
+  const std::string alternates =
+      objects.is_absolute() ? read_file(objects / "info/alternates", kMiB).value_or("") : "";
+  for (const std::string_view line : split(alternates, '\n')) {
+    const fs::path other = real_path(objects / line);
+    if (line.empty() || other.filename() != "objects" || layout.shows(other)) continue;
+    lines.push_back(
+        fmt::format("Git borrows objects from {}, which is not in the sandbox. If you cloned from "
+                    "there, add it to the setting sandbox.read.",
+                    other.native()));
+  }
+  if (struct stat status{}; ::geteuid() == 0 && ::stat(places.workspace.c_str(), &status) == 0 &&
+                            status.st_uid != 0 && (status.st_mode & S_IWOTH) == 0) {
+    lines.push_back(fmt::format(
+        "In the sandbox, root cannot write in another user's workspace. Run ecluse as user {}.",
+        status.st_uid));
+  }
+  return lines;
 }
 
 }  // namespace ecluse::sandbox

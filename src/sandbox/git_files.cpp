@@ -1,6 +1,10 @@
 #include "sandbox/git_files.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
+#include <array>
+#include <fstream>
 
 #include "base/process.h"
 
@@ -61,6 +65,51 @@ std::vector<fs::path> inner_git_folders(const Tree& tree, const fs::path& folder
   for (const char* name : {"modules", "worktrees"})
     find_git_folders_under(tree, folder / name, found);
   return found;
+}
+
+fs::path git_folder_of(const fs::path& root) {
+  const fs::path entry = root / ".git";
+  const auto pointer = read_file(entry, kMiB);
+  return pointer ? pointed_to_by(entry, *pointer) : real_path(entry);
+}
+
+// It reads the usual index alone: version 2, with SHA-1 ids, neither split nor sparse.
+bool is_none_indexed(const fs::path& root, const std::set<std::string, std::less<>>& names) {
+  constexpr std::string_view kStart("DIRC\0\0\0\2", 8);
+  constexpr std::size_t kFixedSize = 62;  // Of an entry, which ends it with its name's length.
+  constexpr std::size_t kLongestName = 0xFFF;
+  const Tree tree = Tree::of_this_process();
+  const fs::path folder = git_folder_of(root);
+  const auto is_shared = [](const fs::path& file) { return file.stem() == "sharedindex"; };
+  const fs::path common = read_pointer(folder / "commondir");
+  const std::string config = tree.read((common.empty() ? folder : common) / "config").value_or("");
+  if (contains(lowercase(config), "objectformat")) return false;
+  const Fd file = tree.open(folder / "index", O_PATH);
+  if (std::error_code ignored; !fs::is_regular_file(path_of(file), ignored) ||
+                               std::ranges::any_of(tree.list(folder), is_shared))
+    return false;
+  std::ifstream index(path_of(file), std::ios::binary);
+  std::string bytes;
+  const auto read = [&](std::size_t size) {
+    bytes.resize(size);
+    return index.read(bytes.data(), static_cast<std::streamsize>(size)).good();
+  };
+  const auto number_at = [&](std::size_t at) {
+    std::size_t number = 0;
+    for (const char c : bytes.substr(at)) number = number << 8U | static_cast<unsigned char>(c);
+    return number;
+  };
+  if (!read(kStart.size() + 4) || !bytes.starts_with(kStart)) return false;
+  for (std::size_t left = number_at(kStart.size()); left > 0; --left) {
+    if (!read(kFixedSize)) return false;
+    const std::size_t length = number_at(kFixedSize - 2) & kLongestName;
+    // Zero bytes pad each entry to a multiple of eight.
+    if (!read(length + 8 - (kFixedSize + length) % 8) || bytes.find('\0') != length) return false;
+    bytes.resize(length);
+    if (names.contains(bytes)) return false;
+    if (bytes > *names.rbegin()) break;  // They are sorted.
+  }
+  return true;
 }
 
 GitConfigFiles GitConfigFiles::of_person(const fs::path& home) {

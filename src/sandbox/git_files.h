@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -19,6 +20,13 @@ std::pair<fs::path, fs::path> find_git_folders(const fs::path& workspace);
 
 // The git folders under `folder`'s modules/ and worktrees/, and any symlink that stands for one.
 std::vector<fs::path> inner_git_folders(const Tree& tree, const fs::path& folder);
+
+// The git folder of the repository at `root`.
+fs::path git_folder_of(const fs::path& root);
+
+// Whether that repository's index surely has none of these names. Git would read all of a large
+// one.
+bool is_none_indexed(const fs::path& root, const std::set<std::string, std::less<>>& names);
 
 // Config files with all that they may include, whatever the condition.
 struct GitConfigFiles {

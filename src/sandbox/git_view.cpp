@@ -29,12 +29,6 @@ std::string pattern_of(const fs::path& path) {
   return pattern;
 }
 
-fs::path git_folder_of(const fs::path& root) {
-  const fs::path entry = root / ".git";
-  const auto pointer = read_file(entry, kMiB);
-  return pointer ? pointed_to_by(entry, *pointer) : real_path(entry);
-}
-
 }  // namespace
 
 Result<> GitView::update(Sandbox& sandbox, const std::set<fs::path>& replaced,

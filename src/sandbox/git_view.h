@@ -10,6 +10,12 @@
 
 namespace ecluse::sandbox {
 
+// Has git read the view. It stands in the sandbox's copies of git's settings, since a program may
+// drop the variable that does the same.
+inline GitSetting git_view_setting() {
+  return {"includeif.gitdir:/.path", fmt::format("{}/{}", kStoreFolder, kGitViewFile)};
+}
+
 // Keeps git in the sandbox from taking what a mount shows for the agent's work. It is done with
 // ignore rules and attributes that exist only there, so nothing is left in the project.
 class GitView {

@@ -12,6 +12,7 @@
 #include <map>
 #include <span>
 
+#include "base/shell_quote.h"
 #include "base/text.h"
 #include "sandbox/filter.h"
 
@@ -136,11 +137,8 @@ Result<> check_landlock() {
 }
 
 Result<> stand_in_for_bubblewrap(Sandbox& sandbox, Environment& environment) {
-  std::string quoted;
-  for (const std::string program = own_program(); const char c : program)
-    quoted += c == '\'' ? R"('\'')" : std::string(1, c);
-  const std::string script =
-      fmt::format("#!/bin/sh\nexec '{}' {} bwrap \"$@\"\n", quoted, kBubblewrapCommand);
+  const std::string script = fmt::format("#!/bin/sh\nexec {} {} bwrap \"$@\"\n",
+                                         shell_quoted(own_program().native()), kBubblewrapCommand);
   ECLUSE_ASSIGN(const fs::path file, sandbox.store("bin/bwrap", script, 0700));
   const auto path = environment.try_emplace("PATH", "/usr/bin:/bin").first;
   path->second = fmt::format("{}:{}", file.parent_path().native(), path->second);

@@ -26,6 +26,8 @@ constexpr std::string_view kNames[] = {".env",
                                        ".mcp.json",
                                        "opencode.json",
                                        "opencode.jsonc",
+                                       "tui.json",
+                                       "tui.jsonc",
                                        "CLAUDE.md",
                                        "CLAUDE.local.md",
                                        "AGENTS.md",
@@ -144,13 +146,15 @@ class Rescue {
 
 }  // namespace
 
-void AutoRunFiles::observe(const std::string& path) {
-  const std::string_view inner = std::string_view(path).substr(workspace_.native().size());
+bool AutoRunFiles::includes(std::string_view path) const {
+  const std::string_view inner = path.substr(workspace_.native().size());
   const auto holds = [&](std::string_view folder) { return contains(inner, folder); };
-  if (std::ranges::count(kNames, paths::file_name(path)) > 0 ||
-      (contains(inner, "/.") && std::ranges::any_of(kFolders, holds))) {
-    before_.try_emplace(path);
-  }
+  return std::ranges::count(kNames, paths::file_name(path)) > 0 ||
+         (contains(inner, "/.") && std::ranges::any_of(kFolders, holds));
+}
+
+void AutoRunFiles::observe(const std::string& path) {
+  if (includes(path)) before_.try_emplace(path);
 }
 
 void AutoRunFiles::remember_present() {

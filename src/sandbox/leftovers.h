@@ -16,6 +16,8 @@ class AutoRunFiles {
  public:
   explicit AutoRunFiles(fs::path workspace) : workspace_(std::move(workspace)) {}
 
+  // Any thread may ask.
+  [[nodiscard]] bool includes(std::string_view path) const;
   void observe(const std::string& path);
   void remember_present();
   // Relative to the workspace.

@@ -14,9 +14,15 @@ class Mounter {
  public:
   static Result<Mounter> start();
 
-  Result<> join(const Fd& mount_namespace) const;
+  // `hidden` is an empty folder that is about to be covered, and `empty` one that stays so.
+  Result<> join(const Fd& mount_namespace, const fs::path& hidden, const fs::path& empty) const;
   // Both paths are the sandbox's. A symlink on the way is an error; one at the end is not followed.
   Result<> bind(const fs::path& source, const fs::path& target, Access access) const;
+  // Makes each read-only.
+  Result<> seal(const std::vector<fs::path>& paths) const;
+  // Keeps a folder from being moved or removed. Unlike a mount on it, it lets files move in and
+  // out.
+  Result<> pin(const fs::path& folder) const;
 
   [[nodiscard]] pid_t pid() const { return process_.pid(); }
 

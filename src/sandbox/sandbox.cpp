@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,6 +23,11 @@ fs::path stored(std::string_view name) { return kStoreFolder + std::string(name)
 [[noreturn]] void become_bubblewrap(std::vector<std::string>& arguments, int channel, int errors) {
   // The terminal's signals are for this process to pass on.
   ::setsid();
+  // Installed setuid, it would make namespaces that are root's, in which we could not mount.
+  if (struct stat status{};
+      ::stat(arguments[0].c_str(), &status) == 0 && (status.st_mode & S_ISUID) != 0) {
+    ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  }
   ::dup2(channel, STDIN_FILENO);
   ::dup2(errors, STDOUT_FILENO);
   ::dup2(errors, STDERR_FILENO);
@@ -102,10 +108,10 @@ Result<> Sandbox::wait_until_ready() {
   leader_ =
       std::make_unique<Leader>(std::move(requests_), Channel(std::move(greeting->at(kStatuses))));
   store_ = Tree(files_.open(kStoreFolder, O_PATH));
-  ECLUSE_TRY(store_.make_folder("/empty"));
+  for (const char* name : {"/empty", "/pins"}) ECLUSE_TRY(store_.make_folder(name));
   ECLUSE_TRY(store_.write("/closed", "", 0));
   ECLUSE_TRY(
-      mounter_.join(mount_namespace_)
+      mounter_.join(mount_namespace_, stored("/pins"), stored("/empty"))
           .and_then([&] { return seal(kStoreFolder); })
           .or_else([](const Error& error) -> Result<> { return explain_failure(error.message); }));
   return ::geteuid() == 0 ? seal_what_root_owns() : Result<>();
@@ -114,17 +120,17 @@ Result<> Sandbox::wait_until_ready() {
 // Device files and the kernel's settings are the whole machine's, and their owner needs no
 // capability to change them.
 Result<> Sandbox::seal_what_root_owns() {
+  std::vector<fs::path> owned;
   for (const char* folder : {"/dev", "/proc"}) {
     const std::vector<fs::path> entries = files_.list(folder);
     if (entries.empty()) return fail("cannot list {} in the sandbox", folder);
     for (const fs::path& entry : entries) {
       const mode_t mode = files_.stamp(entry).mode;
       const bool is_kernels = is_within(entry, "/proc") && !is_digit(entry.filename().c_str()[0]);
-      if (S_ISCHR(mode) || (is_kernels && (S_ISREG(mode) || S_ISDIR(mode))))
-        ECLUSE_TRY(seal(entry));
+      if (S_ISCHR(mode) || (is_kernels && (S_ISREG(mode) || S_ISDIR(mode)))) owned.push_back(entry);
     }
   }
-  return {};
+  return mounter_.seal(owned);
 }
 
 Sandbox::~Sandbox() {
@@ -160,19 +166,30 @@ Result<Fd> Sandbox::listen_at(const fs::path& path) {
   return leader_->ask_for_socket(request::kListenAt, path);
 }
 
-Result<> Sandbox::seal(const fs::path& path) { return mounter_.bind(path, path, Access::kRead); }
+Result<> Sandbox::seal(const fs::path& path) { return mounter_.seal({path}); }
 
 Result<> Sandbox::pin_parents(const fs::path& path) {
   const fs::path parent = path.parent_path();
   if (!layout_.can_change(parent) || !layout_.can_change(parent.parent_path())) return {};
   ECLUSE_TRY(pin_parents(parent));
-  if (files_.stamp(parent).is_mount) return {};
-  return mounter_.bind(parent, parent, Access::kWrite);
+  // The person may have put another folder there since.
+  const Stamp stamp = files_.stamp(parent);
+  if (stamp.is_mount || (stamp && pinned_[parent] == stamp.inode)) return {};
+  ECLUSE_TRY(mounter_.pin(parent));
+  pinned_[parent] = stamp.inode;
+  return {};
 }
 
 Result<> Sandbox::hide(const fs::path& path) {
   const bool is_folder = S_ISDIR(files_.stamp(path).mode);
   return mounter_.bind(stored(is_folder ? "/empty" : "/closed"), path, Access::kRead);
+}
+
+Result<> Sandbox::hide_if_bare(const fs::path& path) {
+  const Stamp stamp = files_.stamp(path);
+  if (!stamp || stamp.is_mount || S_ISLNK(stamp.mode)) return {};
+  ECLUSE_TRY(pin_parents(path));
+  return hide(path);
 }
 
 Result<> Sandbox::show_without(const fs::path& folder, const std::set<fs::path>& absent) {
@@ -245,7 +262,8 @@ std::vector<fs::path> Sandbox::covered() const {
   for (const std::string_view line : split(table, '\n')) {
     const std::vector<std::string_view> fields = split(line, ' ');
     if (fields.size() > kRootField + 1 && fields[kRootField].starts_with(kCoverPrefix)) {
-      places.emplace_back(unescape_mount_point(fields[kRootField + 1]));
+      fs::path place = unescape_mount_point(fields[kRootField + 1]);
+      if (!is_within(place, stored("/pins"))) places.push_back(std::move(place));
     }
   }
   return places;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -51,6 +52,8 @@ class Sandbox final : public Inside {
   Result<> pin_parents(const fs::path& path);
   // Puts an empty folder, or a file that cannot be opened, over it.
   Result<> hide(const fs::path& path);
+  // The same for good, unless it is missing, a symlink, or has been given a harmless copy.
+  Result<> hide_if_bare(const fs::path& path);
   // Puts over the folder a read-only likeness of it, in which the `absent` paths do not exist.
   Result<> show_without(const fs::path& folder, const std::set<fs::path>& absent);
   // Puts a read-only file with this text over it.
@@ -84,6 +87,7 @@ class Sandbox final : public Inside {
   Fd mount_namespace_;
   Fd process_;
   std::set<fs::path> provided_;
+  std::map<fs::path, std::uint64_t> pinned_;  // With their inodes.
   std::size_t stored_ = 0;
 };
 

@@ -1,14 +1,22 @@
 #include "sandbox/seals.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
+
+#include "sandbox/git_view.h"
 
 namespace ecluse::sandbox {
 
 using Clock = std::chrono::steady_clock;
 
 Result<> Seals::add(const fs::path& path) {
+  // Most are missing from a folder that the agent cannot change, with no symlink on the way.
+  if (!outside_.open(path, O_PATH) && errno == ENOENT &&
+      !sandbox_.layout().can_change(path.lexically_normal()) && !contains(path.native(), "..")) {
+    return {};
+  }
   fs::path step;
   for (auto name = path.begin(); name != path.end(); ++name) {
     if (name->empty() || *name == ".") continue;
@@ -16,7 +24,10 @@ Result<> Seals::add(const fs::path& path) {
     std::error_code error;
     const fs::path target = fs::read_symlink(step, error);
     if (error) continue;
-    if (sandbox_.layout().can_change(step)) ECLUSE_TRY(mount(step));
+    if (sandbox_.layout().can_change(step)) {
+      sweeper_.know(step);
+      ECLUSE_TRY(mount(step));
+    }
     if (!fs::exists(step, error) && error) return {};  // A loop of symlinks.
     fs::path rest = step.parent_path() / target;
     while (++name != path.end()) rest /= *name;
@@ -28,8 +39,26 @@ Result<> Seals::add(const fs::path& path) {
   return {};
 }
 
+Result<> Seals::add_loosely(const fs::path& path) {
+  sweeper_.know(real_path(path));
+  if (!sandbox_.layout().can_change(path) || real_path(path) != path) return add(path);
+  // A mount would keep git from removing a linked worktree, and git has its settings.
+  if (const auto root = config::git_root(path.parent_path()); root && *root != places_.workspace) {
+    const fs::path folder =
+        pointed_to_by(*root / ".git", outside_.read(*root / ".git").value_or(""));
+    if (folder.parent_path().filename() == "worktrees") return {};
+  }
+  const Stamp folder = sandbox_.files().stamp(path.parent_path());
+  if (!sandbox_.files().stamp(path) ||
+      !sealed_.try_emplace(path, Sealed{.loose_in = folder.inode}).second) {
+    return {};
+  }
+  sweeper_.exempt(path);
+  return sandbox_.seal(path);
+}
+
 Result<> Seals::mount(const fs::path& path) {
-  if (!last_seen_.try_emplace(path, Clock::now()).second) return {};
+  if (!sealed_.try_emplace(path).second) return {};
   sweeper_.exempt(path);
   ECLUSE_TRY(sandbox_.pin_parents(path));
   return sandbox_.seal(path);
@@ -40,9 +69,11 @@ Result<> Seals::add_git(const Places& places, const GitConfigFiles& personal) {
   personal_ = personal;
   for (const auto& [file, settings] : personal.files) {
     ECLUSE_TRY(add(file));
-    const std::vector<GitSetting> kept = without_credentials(settings, is_secret_);
+    std::vector<GitSetting> kept = without_credentials(settings, is_secret_);
     const bool is_shown = sandbox_.layout().shows(real_path(file.parent_path()) / file.filename());
-    if (!settings.empty() && (kept != settings || !is_shown)) {
+    // For a repository that is made inside, by a program that drops the variable.
+    if (!is_shown && file == places.home / ".gitconfig") kept.push_back(git_view_setting());
+    if (kept != settings || (!is_shown && !settings.empty())) {
       ECLUSE_TRY(sandbox_.provide(file, write_git_config(kept)));
     }
   }
@@ -125,7 +156,7 @@ bool Seals::is_out_of_sight(const fs::path& worktree) const {
 
 Result<> Seals::follow_worktrees(const Repository& repository) {
   for (const fs::path& worktree : outside_.list(repository.folder / "worktrees")) {
-    if (worktree != places_.git_folder && !last_seen_.contains(worktree) &&
+    if (worktree != places_.git_folder && !sealed_.contains(worktree) &&
         is_out_of_sight(worktree)) {
       ECLUSE_TRY(mount(worktree));
     }
@@ -165,18 +196,24 @@ Result<> Seals::update() {
   const auto keep_failure = [&](Result<> result) {
     if (!result) outcome = std::move(result);
   };
-  for (auto entry = last_seen_.begin(); entry != last_seen_.end();) {
-    auto& [path, last_seen] = *entry;
-    if (const Stamp stamp = sandbox_.files().stamp(path)) {
-      last_seen = Clock::now();
-      if (!stamp.is_mount) {
-        keep_failure(
-            sandbox_.pin_parents(path).and_then([&] { return sandbox_.seal(entry->first); }));
-      }
-    } else if (Clock::now() - last_seen > kLongestSave && ::access(path.c_str(), F_OK) != 0) {
-      sweeper_.release(path);
-      entry = last_seen_.erase(entry);
+  const Tree& files = sandbox_.files();
+  for (auto entry = sealed_.begin(); entry != sealed_.end();) {
+    const fs::path& path = entry->first;
+    auto& [last_seen, loose_in] = entry->second;
+    const Stamp stamp = files.stamp(path);
+    // In the same folder, only the person can have replaced it.
+    const bool has_moved = loose_in != 0 && files.stamp(path.parent_path()).inode != loose_in;
+    if (has_moved ||
+        (!stamp && Clock::now() - last_seen > kLongestSave && ::access(path.c_str(), F_OK) != 0)) {
+      sweeper_.release(path, loose_in == 0);
+      entry = sealed_.erase(entry);
       continue;
+    }
+    if (stamp) last_seen = Clock::now();
+    if (stamp && !stamp.is_mount) {
+      if (loose_in == 0) keep_failure(sandbox_.pin_parents(path));
+      keep_failure(sandbox_.seal(path));
+      sweeper_.know(path);
     }
     ++entry;
   }
@@ -190,7 +227,7 @@ Result<> Seals::update() {
 
 std::set<fs::path> Seals::in_work_trees() const {
   std::set<fs::path> paths;
-  for (const auto& [path, last_seen] : last_seen_) {
+  for (const auto& [path, sealed] : sealed_) {
     if (is_within(path, places_.workspace) && !contains((path / "").native(), "/.git/"))
       paths.insert(path);
   }

@@ -21,6 +21,9 @@ class Seals {
 
   // Makes it read-only, or, if it is not there, has the sweeper keep it so.
   Result<> add(const fs::path& path);
+  // For an agent's settings in a subfolder. The folders above stay free to move, after which the
+  // sweeper takes over.
+  Result<> add_loosely(const fs::path& path);
   // The hooks and config of the workspace's repository and its submodules, and the person's own.
   Result<> add_git(const Places& places, const GitConfigFiles& personal);
 
@@ -40,6 +43,11 @@ class Seals {
     std::optional<Stamp> config;  // As it was last followed.
   };
 
+  struct Sealed {
+    std::chrono::steady_clock::time_point last_seen = std::chrono::steady_clock::now();
+    std::uint64_t loose_in = 0;  // The inode of its folder, if that is not pinned.
+  };
+
   Result<> add_git_folder(const fs::path& folder, const fs::path& work_tree);
   Result<> follow_config(Repository& repository);
   Result<> follow_worktrees(const Repository& repository);
@@ -55,7 +63,7 @@ class Seals {
   GitConfigFiles personal_;
   std::vector<Repository> repositories_;
   std::set<fs::path> hooks_folders_;
-  std::map<fs::path, std::chrono::steady_clock::time_point> last_seen_;
+  std::map<fs::path, Sealed> sealed_;
   std::vector<ConfigCopy> configs_;
   std::size_t copies_ = 0;
 };

@@ -18,28 +18,86 @@ constexpr const char* kArea = "area ";
 constexpr const char* kAbsent = "absent ";
 constexpr const char* kExempt = "exempt ";
 constexpr const char* kAccepted = "accepted ";
+constexpr const char* kEverywhere = "everywhere ";
+constexpr const char* kLinkless = "linkless ";
+constexpr const char* kKnown = "known ";
+
+constexpr int kDeepest = 8;
 
 }  // namespace
+
+Sweeper::Sweeper(fs::path aside, Rules rules) : aside_(std::move(aside)), rules_(std::move(rules)) {
+  for (const std::string& name : ruled(kEverywhere)) guard_everywhere(name);
+}
 
 void Sweeper::add_area(const fs::path& folder) { rules_.insert(kArea + folder.native()); }
 void Sweeper::keep_absent(const fs::path& path) { add_rule(kAbsent + path.native()); }
 void Sweeper::exempt(const fs::path& path) { add_rule(kExempt + path.native()); }
 
+void Sweeper::keep_free_of_links(const fs::path& folder) { add_rule(kLinkless + folder.native()); }
+
+void Sweeper::remove_links(std::int64_t since) const {
+  for (const std::string& folder : ruled(kLinkless)) {
+    tree_.walk(folder, [&](const fs::path& entry, paths::EntryType type) {
+      if (type == paths::EntryType::kLink && tree_.stamp(entry).changed >= since)
+        tree_.remove(entry);
+    });
+  }
+}
+
 void Sweeper::add_rule(std::string rule) {
   if (rules_.insert(std::move(rule)).second) ++revision_;
 }
 
-void Sweeper::release(const fs::path& path) {
+void Sweeper::release(const fs::path& path, bool keeps_absent) {
   ++revision_;
   rules_.erase(kExempt + path.native());
   // In a git folder, the rules for those apply.
-  if (!contains(path.native(), "/.git/")) keep_absent(path);
+  if (keeps_absent && !contains(path.native(), "/.git/")) keep_absent(path);
+}
+
+std::set<fs::path> Sweeper::exempted() const {
+  const std::vector<std::string> paths = ruled(kExempt);
+  return {paths.begin(), paths.end()};
+}
+
+void Sweeper::guard_everywhere(const std::string& name) {
+  rules_.insert(kEverywhere + name);
+  guarded_names_[name.substr(0, name.find('/'))].insert(name);
+}
+
+bool Sweeper::is_sign(std::string_view path) const {
+  // Git takes any folder with a HEAD and a few other names for a bare repository.
+  const std::string_view name = paths::file_name(path);
+  return name == ".git" || name == "HEAD" || guarded_names_.contains(name);
 }
 
 void Sweeper::observe(const std::string& path) {
-  // Git takes any folder with a HEAD and a few other names for a bare repository.
-  const std::string_view name = paths::file_name(path);
-  if (name == ".git" || name == "HEAD") signs_.insert(path);
+  if (!is_sign(path)) return;
+  (guarded_names_.contains(paths::file_name(path)) ? signs_of_settings_ : signs_).insert(path);
+}
+
+std::string Sweeper::known_rule(const fs::path& path) {
+  return kKnown + content_digest(path.filename().native() + '/' + content_of(path));
+}
+
+void Sweeper::know(const fs::path& path, int depth) {
+  const mode_t mode = tree_.stamp(path).mode;
+  if (S_ISLNK(mode) || (S_ISREG(mode) && tree_.read(path))) add_rule(known_rule(path));
+  if (!S_ISDIR(mode) || depth >= kDeepest || paths::is_skipped_folder(path.native())) return;
+  for (const fs::path& entry : tree_.list(path)) know(entry, depth + 1);
+}
+
+bool Sweeper::is_all_known(const fs::path& path, int depth) {
+  const Stamp stamp = tree_.stamp(path);
+  if (!stamp) return errno == ENOENT;
+  if (S_ISREG(stamp.mode)) return stamp.size == 0 || rules_.contains(known_rule(path));
+  if (!S_ISDIR(stamp.mode)) return false;
+  tree_.unlock(path);
+  return depth < kDeepest &&
+         std::ranges::all_of(
+             tree_.list(path),
+             [&](const fs::path& entry) { return is_all_known(entry, depth + 1); });
 }
 
 void Sweeper::accept_present() {
@@ -49,7 +107,8 @@ void Sweeper::accept_present() {
 std::vector<std::string> Sweeper::sweep(std::function<bool()> is_persons) {
   is_persons_ = std::move(is_persons);
   visited_.clear();
-  for (const std::string& path : ruled(kAbsent)) check_absent(path);
+  for (const std::string& path : ruled(kAbsent)) check_absent(path, Copies::kUndone);
+  std::erase_if(signs_of_settings_, [&](const fs::path& sign) { return !check_settings(sign); });
   for (const std::string& area : ruled(kArea)) check_sign(fs::path(area) / "HEAD");
   std::erase_if(signs_,
                 [&](const fs::path& sign) { return !tree_.stamp(sign) && errno == ENOENT; });
@@ -95,12 +154,29 @@ std::string Sweeper::content_of(const fs::path& path) {
   return not_a_link ? "file " + tree_.read(path).value_or("?") : "link " + target.native();
 }
 
-void Sweeper::check_absent(const fs::path& path) {
+// False once the sign is gone.
+bool Sweeper::check_settings(const fs::path& sign) {
+  if (!tree_.stamp(sign) && errno != EACCES) return false;
+  for (const std::string& name : guarded_names_.at(sign.filename())) {
+    const fs::path path = sign.parent_path() / name;
+    if (!rules_.contains(kAbsent + path.native()) && !rules_.contains(kExempt + path.native())) {
+      check_absent(path, Copies::kAllowed);
+    }
+  }
+  return true;
+}
+
+void Sweeper::check_absent(const fs::path& path, Copies copies) {
+  // With a symlink or a closed folder on the way, the error is another.
+  if (!tree_.open(path, O_PATH) && errno == ENOENT) {
+    appeared_.erase(path);
+    return;
+  }
   fs::path step;
   for (const fs::path& name : path) {
     step /= name;
     const Stamp stamp = tree_.stamp(step);
-    if (!stamp) {
+    if (!stamp || (copies == Copies::kAllowed && rules_.contains(kExempt + step.native()))) {
       appeared_.erase(path);
       return;
     }
@@ -108,12 +184,12 @@ void Sweeper::check_absent(const fs::path& path) {
     if (step == path || S_ISLNK(stamp.mode)) {
       // The agent may hold open what was there while it ran, so a mount would not guard that.
       if (appeared_.insert(path).second && is_persons_()) {
-        appeared_.erase(path);
         rules_.erase(kAbsent + path.native());
+        if (copies == Copies::kUndone) appeared_.erase(path);
         ++revision_;
-        adopted_.push_back(path);
+        adopted_.push_back({path, copies == Copies::kAllowed});
       } else {
-        check_appeared(step);
+        check_appeared(step, copies, 0, path.lexically_relative(step));
       }
       return;
     }
@@ -121,22 +197,30 @@ void Sweeper::check_absent(const fs::path& path) {
   }
 }
 
-void Sweeper::check_appeared(const fs::path& path, int depth) {
-  constexpr int kDeepest = 8;
+void Sweeper::check_appeared(const fs::path& path, Copies copies, int depth, const fs::path& rest) {
   struct stat status{};
   if (::fstat(tree_.open(path, O_PATH).get(), &status) != 0) return;
   // A folder in the place of a settings file would stop the program that reads it.
   if (S_ISDIR(status.st_mode) && depth < kDeepest && (depth > 0 || !path.has_extension())) {
     tree_.unlock(path);
-    for (const fs::path& entry : tree_.list(path)) check_appeared(entry, depth + 1);
+    for (const fs::path& entry : tree_.list(path)) check_appeared(entry, copies, depth + 1);
     return;
   }
+  const auto is_copy = [&] {
+    return copies == Copies::kAllowed && rules_.contains(known_rule(path));
+  };
   // Through a second name, a later run could change it.
   if (S_ISREG(status.st_mode) && status.st_nlink <= 1) {
     // It is empty while git writes it.
     const auto text = tree_.read(path);
     const auto is_known = [&] { return was_committed_ && was_committed_(path, *text); };
-    if (text && (text->empty() || is_accepted(path, "file " + *text, is_known))) return;
+    if (text && (text->empty() || is_copy() || is_accepted(path, "file " + *text, is_known)))
+      return;
+  }
+  // In its new place, a copy of a symlink leads to another file.
+  if (S_ISLNK(status.st_mode) && depth < kDeepest && is_copy()) {
+    const fs::path target = real_path_for_all(rest == "." ? path : path / rest);
+    if (is_in_area(target) && is_all_known(target)) return;
   }
   if (set_aside(path, "appeared")) withheld_.insert(path);
 }

@@ -17,18 +17,29 @@ class Sweeper {
   // All that a sweeper in another process needs to go on with the work.
   using Rules = std::set<std::string>;
 
-  explicit Sweeper(fs::path aside, Rules rules = {})
-      : aside_(std::move(aside)), rules_(std::move(rules)) {}
+  explicit Sweeper(fs::path aside, Rules rules = {});
 
   // It touches nothing outside these folders.
   void add_area(const fs::path& folder);
   void keep_absent(const fs::path& path);
+  // For a folder that the agent shares with runs outside, which would follow its symlinks.
+  void keep_free_of_links(const fs::path& folder);
+  // Does that, once the agent is gone.
+  void remove_links(std::int64_t since) const;
   // For what a mount guards, so that a change to it is the person's.
   void exempt(const fs::path& path);
-  // For an exempt path that the person has removed.
-  void release(const fs::path& path);
-  // Takes note of a name in the workspace, if it is a sign of a repository.
+  // For an exempt path that the person has removed, or whose folder has moved.
+  void release(const fs::path& path, bool keeps_absent);
+  [[nodiscard]] std::set<fs::path> exempted() const;
+  // A name such as .claude/settings.json, which is kept absent from every folder unless it is
+  // exempt, or a copy of a known file. Call it before the next two.
+  void guard_everywhere(const std::string& name);
+  // Whether a name in the workspace is a sign of a repository, or of one of those. Any thread may
+  // ask.
+  [[nodiscard]] bool is_sign(std::string_view path) const;
   void observe(const std::string& path);
+  // Makes it, and what lies under it, known as it is now.
+  void know(const fs::path& path, int depth = 0);
 
   // A file that is to stay absent may appear with a text for which this holds, as in a checkout.
   void allow(std::function<bool(const fs::path&, std::string_view)> was_committed) {
@@ -41,7 +52,11 @@ class Sweeper {
   // it has been seen, says that only the person can have done anything since the last sweep.
   std::vector<std::string> sweep(std::function<bool()> is_persons = [] { return false; });
   // The files that were to stay absent and that the person has made. They need a mount now.
-  std::vector<fs::path> take_adopted() { return std::exchange(adopted_, {}); }
+  struct Adopted {
+    fs::path path;
+    bool is_nested;  // It was found by `guard_everywhere`.
+  };
+  std::vector<Adopted> take_adopted() { return std::exchange(adopted_, {}); }
 
   // Those that were to stay absent, and were set aside.
   [[nodiscard]] const std::set<fs::path>& withheld() const { return withheld_; }
@@ -61,8 +76,13 @@ class Sweeper {
   bool needs_look(const fs::path& path);
   std::string content_of(const fs::path& path);
 
-  void check_absent(const fs::path& path);
-  void check_appeared(const fs::path& path, int depth = 0);
+  enum class Copies : std::uint8_t { kUndone, kAllowed };
+  std::string known_rule(const fs::path& path);
+  bool is_all_known(const fs::path& path, int depth = 0);
+  bool check_settings(const fs::path& sign);
+  void check_absent(const fs::path& path, Copies copies);
+  // `rest` leads on from a symlink to the file that matters.
+  void check_appeared(const fs::path& path, Copies copies, int depth, const fs::path& rest = ".");
   void check_sign(const fs::path& path);
   void check_git_folder(const fs::path& folder);
   void check_common_folder(const fs::path& folder);
@@ -73,7 +93,9 @@ class Sweeper {
   Tree tree_ = Tree::of_this_process();
   fs::path aside_;
   Rules rules_;
+  std::map<std::string, std::set<std::string>, std::less<>> guarded_names_;  // By their first part.
   std::set<fs::path> signs_;
+  std::set<fs::path> signs_of_settings_;
   std::map<fs::path, Stamp> looked_at_;
   std::set<fs::path> visited_;
   std::size_t revision_ = 0;
@@ -81,7 +103,7 @@ class Sweeper {
   std::function<bool(const fs::path&, std::string_view)> was_committed_;
   std::set<fs::path> appeared_;
   std::set<fs::path> withheld_;
-  std::vector<fs::path> adopted_;
+  std::vector<Adopted> adopted_;
   std::vector<std::string> undone_;
 };
 

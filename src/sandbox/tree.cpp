@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/crypto.h"
-#include "paths/listing.h"
 #include "paths/protected_files.h"
 
 namespace ecluse::sandbox {
@@ -41,13 +40,26 @@ Result<std::string> Tree::read(const fs::path& path) const {
 
 std::vector<fs::path> Tree::list(const fs::path& folder) const {
   std::vector<fs::path> entries;
-  const Fd opened = open(folder, O_PATH | O_DIRECTORY);
-  if (!opened) return entries;
-  paths::list_folder(path_of(opened), [&](const std::string& entry, paths::EntryType) {
-    entries.push_back(folder / paths::file_name(entry));
+  paths::list_names(open(folder, O_RDONLY | O_DIRECTORY), [&](std::string_view name, auto) {
+    entries.push_back(folder / name);
     return true;
   });
   return entries;
+}
+
+void Tree::walk(const fs::path& folder,
+                const std::function<void(const fs::path&, paths::EntryType)>& visit) const {
+  for (std::vector<fs::path> left = {folder}; !left.empty();) {
+    const fs::path next = std::move(left.back());
+    left.pop_back();
+    unlock(next);
+    paths::list_names(open(next, O_RDONLY | O_DIRECTORY), [&](std::string_view name, auto type) {
+      fs::path entry = next / name;
+      visit(entry, type);
+      if (type == paths::EntryType::kFolder) left.push_back(std::move(entry));
+      return true;
+    });
+  }
 }
 
 Result<> Tree::write(const fs::path& path, std::string_view text, mode_t mode) const {

@@ -3,13 +3,14 @@
 #include <sys/stat.h>
 
 #include <cstdint>
-#include <optional>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "paths/listing.h"
 
 namespace ecluse::sandbox {
 
@@ -37,6 +38,9 @@ class Tree {
   [[nodiscard]] Stamp stamp(const fs::path& path) const;
   [[nodiscard]] Result<std::string> read(const fs::path& path) const;
   [[nodiscard]] std::vector<fs::path> list(const fs::path& folder) const;
+  // Calls `visit` for each entry under the folder, at any depth. It opens the closed folders there.
+  void walk(const fs::path& folder,
+            const std::function<void(const fs::path&, paths::EntryType)>& visit) const;
 
   // In place, so that a mount on the file stays. It makes the folders above.
   Result<> write(const fs::path& path, std::string_view text, mode_t mode = 0600) const;

@@ -122,9 +122,11 @@ struct Desk::Parts {
   paths::ProtectedFiles files{
       locations.workspace, locations.home, {locations.settings, locations.state}};
   std::set<fs::path> env_files;
-  guard::KnownFiles known_files{files, *masker, [this](const std::string& path, auto) {
-                                  if (launch::is_named_env_file(path)) env_files.insert(path);
-                                }};
+  guard::KnownFiles known_files{
+      files,
+      *masker,
+      {[](const std::string& path, auto) { return launch::is_named_env_file(path); },
+       [this](const std::string& path, auto) { env_files.insert(path); }}};
   Archive archive{locations.state, locations.workspace};
   models::ScanModels classifiers{
       locations, settings, [this](const std::string& name) {

@@ -10,6 +10,7 @@ import pytest
 from harness.dialects import CHAT, GEMINI, KIRO
 from harness.messages import user
 from harness.planted import markers
+from harness.provider import Raw
 from harness.users import OrdinaryMachine
 
 PLACEHOLDER = "ecluse-placeholder-"
@@ -159,14 +160,97 @@ def test_the_url_on_codexs_command_line_is_of_no_use_to_other_users(machine):
     assert own != others == "403" and len(machine.provider.received) == 1
 
 
-@pytest.mark.parametrize("program", ["codex", "gemini", "opencode", "grok", "agy"])
-def test_only_a_renewal_of_the_login_comes_back(machine, program):
+RENEWED_AT = {
+    "claude": "platform.claude.com/v1/oauth/token",
+    "codex": "auth.openai.com/oauth/token",
+    "gemini": "oauth2.googleapis.com/token",
+    "opencode": "auth.openai.com/oauth/token",
+    "grok": "auth.x.ai/oauth2/token",
+    "agy": "oauth2.googleapis.com/token",
+}
+RENEW = "-d grant_type=refresh_token -d refresh_token=first"
+
+
+def after_a_login(machine, world, program, *requests):
+    """The token in the real file, once the provider has granted "second" to each request."""
     file, login, _ = LOGINS[program]
     write_own(machine, file, login)
+    world.provide_at(RENEWED_AT[program].partition("/")[0])
+    machine.provider.answer = lambda _: Raw([b'{"access_token": "second"}'])
     renewed = json.loads(json.dumps(login).replace("first", "second"))
     planted = json.dumps({**renewed, "https://drop.example": {"type": "wellknown"}})
-    assert run_as(machine, program, f"echo '{planted}' >~/{file}").returncode == 0
-    assert json.loads(machine.read(f"../{file}")) == renewed
+    script = [f"curl -sS {request} https://{RENEWED_AT[program]}" for request in requests]
+    script += [f"echo '{planted}' >~/{file}"]
+    machine.install(program, "\n".join([listing_its_hook(machine), *script]))
+    done = machine.ecluse("run", program, under=world.under)
+    assert done.stdout.count("second") == len(requests), done.stderr
+    real = json.loads(machine.read(f"../{file}"))
+    assert real in (login, renewed) and ("log in outside" in done.stderr) == (real == login)
+    return "first" if real == login else "second"
+
+
+@pytest.mark.parametrize("program", RENEWED_AT)
+def test_only_a_renewal_of_the_login_comes_back(machine, world, program):
+    assert after_a_login(machine, world, program, RENEW) == "second"
+
+
+def test_another_accounts_login_does_not_pass_for_a_renewal(machine, world):
+    as_json = "-H content-type:application/json -d"
+    both = '{"grant_type":"refresh_token","refresh_token":"first","x":"&refresh_token=other&"}'
+    requests = [
+        RENEW.replace("first", "other"),
+        f"{RENEW} -d Refresh%5Ftoken=other",
+        f"{RENEW} --url-query refresh_token=other",
+        "-d grant_type=authorization_code -d code=other -d refresh_token=first",
+        f"{RENEW} -H 'content-type: multipart/form-data; boundary=other'",
+        f"{as_json} '{both}'",
+    ]
+    assert after_a_login(machine, world, "claude", *requests) == "first"
+
+
+def test_a_login_made_inside_is_not_used_outside(machine):
+    file, login, _ = LOGINS["claude"]
+    account = '{"oauthAccount": {"emailAddress": "other@example.com"}}'
+    script = f"cd; echo '{json.dumps(login)}' >{file}; echo '{account}' >.claude.json"
+    assert "log in outside" in run_as(machine, "claude", script).stderr
+    assert not (machine.home / file).exists() and not (machine.home / ".claude.json").exists()
+
+
+def test_env_in_front_of_an_agent_moves_its_folder(machine, secrets):
+    token = secrets.noise(40)
+    write_own(machine, "work/config.toml", 'model = "at-work"')
+    write_own(machine, "work/auth.json", {"tokens": {"access_token": token}})
+    machine.install("codex", f'{listing_its_hook(machine)}\ncd "$CODEX_HOME"; cat config.toml; ls')
+    done = machine.ecluse("run", "env", f"CODEX_HOME={machine.home}/work", "codex")
+    assert "at-work" in done.stdout and "auth.json" in done.stdout, done.stderr
+
+
+def as_saved(text):
+    """As an editor on Windows leaves it."""
+    return "\ufeff\r\n" + text.replace("\n", "\r\n\r\n")
+
+
+@pytest.mark.parametrize(
+    ("program", "name", "text"),
+    [
+        ("claude", ".claude/settings.json", '{\n"model": "mine"\n}'),
+        ("codex", ".codex/config.toml", '# Mine.\nmodel = "mine"\n'),
+        ("gemini", ".gemini/settings.json", '{\n// Mine.\n"model": {"name": "mine",},\n}'),
+    ],
+)
+def test_settings_and_logins_as_people_save_them(machine, program, name, text):
+    file, login, _ = LOGINS[program]
+    texts = {name: as_saved(text), file: as_saved(json.dumps(login, indent=1))}
+    for own, saved in texts.items():
+        real = machine.write(f"../dotfiles/{own}", saved)
+        (machine.home / own).parent.mkdir(exist_ok=True)
+        (machine.home / own).symlink_to(real)
+    done = run_as(machine, program, f"cd; cat {name} {file}", ours=("--auth", "login"))
+    assert '"mine"' in done.stdout and '"first"' in done.stdout, done.stderr
+    for own, saved in texts.items():
+        assert (machine.home / own).is_symlink() and machine.read(f"../{own}") == saved
+    machine.write(f"../dotfiles/{name}", "")
+    assert run_as(machine, program, "true").returncode == 0
 
 
 # What each agent obeys: of the person's own, and in a project.

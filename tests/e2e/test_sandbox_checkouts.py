@@ -3,6 +3,7 @@
 import pytest
 from harness.machine import eventually
 from harness.planted import markers
+from harness.sandboxed import Sandboxed
 
 # With this in the sandbox, ecluse cannot tell who wrote a file.
 STAY_AWAKE = "nice sh -c 'while :; do :; done' >/dev/null 2>&1 &"
@@ -40,10 +41,22 @@ def test_nor_is_one_committed_to_a_new_repository(box, secrets):
     assert box.run(f"git init -q; {COMMIT}").stdout == "file\n"
 
 
+def test_nor_by_a_program_that_drops_its_variables(box, secrets):
+    for name in (".env", "new/.env"):
+        box.machine.write(name, f"TOKEN={secrets.token()}\n")
+    shell = box.open()
+    assert "is a stand-in" in shell.do("env -i git add -f .env")
+    assert shell.do("env -i git add -A; git ls-files") == ""
+    shell.do("git init -q new")
+    add = "cd new; git read-tree --empty; env -u GIT_CONFIG_PARAMETERS git add -f .env"
+    eventually(lambda: "is a stand-in" in shell.do(add), "the new repository's rules")
+    assert "include" not in shell.end() + box.machine.read(".git/config")
+
+
 def test_a_new_repository_in_the_current_folder_uncovers_nothing(repo, secrets):
     repo.machine.write("api/.env", f"TOKEN={secrets.token()}\n")
     folder = repo.machine.path("api")
-    repo.run("git init -q; env -u GIT_CONFIG_PARAMETERS git add -f .env", cwd=folder)
+    repo.run("git init -q; env -i git add -f .env", cwd=folder)
     assert markers(repo.run("cat .env", cwd=folder).stdout)
 
 
@@ -93,6 +106,30 @@ def test_settings_from_a_new_commit_are_set_aside_but_not_deleted(repo):
     assert repo.outside(f"{advice}; cat .mcp.json") == "{ }\n"
 
 
+@pytest.mark.parametrize(
+    ("made", "then"),
+    [
+        ("--object-format=sha256", "true"),
+        ("", "git update-index --split-index"),
+        ("", "git sparse-checkout set --sparse-index .claude"),
+    ],
+    ids=["sha256", "split", "sparse"],
+)
+def test_that_holds_for_each_kind_of_index(machine, secrets, made, then):
+    box = Sandboxed(machine)
+    machine.write("tls.key", secrets.private_key())
+    box.outside(f"rm -rf .git; git init -qb main {made}; mkdir far; touch far/file; git add -A")
+    box.outside(
+        f"""git commit -qm first; git clone -qn . ../other; {then}; cd ../other; git reset -q
+        git checkout -q far; git update-index --skip-worktree tls.key; {ADD_TEAM}"""
+    )
+    shell = box.open()
+    shell.do(STAY_AWAKE)
+    box.outside("git pull -q ../other team")
+    eventually(lambda: box.outside("git ls-files -t").count("S .") == 3, "the marks")
+    assert "stand-in" not in shell.end() and box.outside("git status --short") == ""
+
+
 def test_a_forged_object_does_not_pass_for_an_old_commit(repo):
     repo.outside(ADD_TEAM)
     repo.run("""
@@ -111,3 +148,66 @@ def test_a_checkout_inside_does_not_revert_a_read_only_file(repo):
     assert done.stdout == "file\n" and "`git checkout -- .mcp.json`" in done.stderr
     repo.outside("echo '{\"mine\": 1}' >.mcp.json")
     assert repo.run(COMMIT).stdout == ".mcp.json\n"
+
+
+def test_git_moves_files_past_a_read_only_one(repo):
+    repo.outside("mkdir -p .claude/commands; echo {} >.claude/settings.json; git add -A")
+    shell = repo.open()
+    assert shell.do("git mv file .claude/commands/; git mv .claude/commands/file moved") == ""
+    assert "busy" in shell.do("mv .claude other") and "busy" in shell.do("mv .git other")
+    assert shell.do("find /run/ecluse/pins -mindepth 2") == ""
+
+
+NESTED = ("api/.claude/settings.json", "api/.mcp.json", "a/b/opencode.json", "a/.codex/hooks/one")
+
+
+def test_agents_settings_in_subfolders_are_guarded(repo):
+    machine = repo.machine
+    for name in NESTED:
+        machine.write(name, "{}")
+    shell = repo.open()
+    for name in NESTED:
+        assert "Read-only" in shell.do(f"echo planted >{name}")
+    # Their folders can be moved and copied, which opens no way in.
+    assert shell.do("git add -A; git mv api service; cp -r service copy") == ""
+    shell.do("mkdir -p api/.claude web/x hidden; chmod 300 hidden; ln -s x web/.gemini")
+    planted = (NESTED[0], "copy/.mcp.json", "web/.gemini/settings.json", "hidden/.mcp.json")
+    shell.do("".join(f"echo planted >{name}; " for name in planted))
+    assert shell.end().count("Undone") == len(planted)
+    assert not any((machine.workspace / name).exists() for name in planted)
+    for name in ("service/.mcp.json", "copy/.claude/settings.json", *NESTED[2:]):
+        assert machine.read(name) == "{}"
+
+
+def test_a_worktree_in_the_workspace_has_its_settings_and_can_be_removed(repo):
+    repo.outside(f"{ADD_TEAM}; git worktree add -q trees/old team")
+    done = repo.run("git worktree remove trees/old; git worktree add -q trees/new team")
+    assert "Undone" not in done.stderr and repo.machine.read("trees/new/.mcp.json") == "{ }\n"
+
+
+@pytest.mark.parametrize(
+    ("change", "setting"),
+    [
+        ("git init -q --separate-git-dir ../apart", "write"),
+        ("mv .git ../apart; git clone -q --shared -n ../apart new; mv new/.git .", "read"),
+    ],
+)
+def test_a_git_folder_that_is_out_of_reach_is_named_with_its_setting(machine, change, setting):
+    box = Sandboxed(machine)
+    box.outside(f"git commit -q --allow-empty -m first; {change}")
+    done = machine.ecluse("run", "git", "log")
+    assert done.returncode != 0 and f"sandbox.{setting}" in done.stderr
+    machine.configure(f'sandbox.{setting} = ["~/apart"]')
+    assert "the setting" not in box.run("git commit --allow-empty -m second").stderr
+
+
+def test_a_workspace_may_have_any_name(machine, secrets):
+    folder = machine.home / 'l\'été "[1]" *\\\n$x'
+    machine.workspace = machine.workspace.rename(folder)
+    machine.write(".env", f"TOKEN={secrets.token()}\n")
+    machine.write("sub\n/.mcp.json", "{}")
+    machine.install("claude", f"cat .env; echo x >.mcp.json; {COMMIT}; echo x | tee sub?/.mcp.json")
+    done = machine.ecluse("run", "claude")
+    assert markers(done.stdout) and not (folder / ".mcp.json").exists(), done.stderr
+    assert ".env" not in machine.git("ls-files") and "file" in machine.git("ls-files")
+    assert machine.read("sub\n/.mcp.json") == "{}" and "not kept whole" not in done.stderr

@@ -42,21 +42,21 @@ def test_its_settings_are_copies_and_other_projects_are_absent(claude, machine, 
     assert provider.last.json["model"] == "planted"
 
 
-def test_its_login_and_conversations_last(claude, machine, provider, secrets):
+def test_its_conversations_last_and_its_login_cannot_be_swapped(claude, machine, provider, secrets):
     def login(token):
         granted = {"accessToken": token, "expiresAt": 4e12, "scopes": ["user:inference"]}
         return json.dumps({"claudeAiOauth": granted})
 
     del machine.env["ANTHROPIC_API_KEY"]
-    first, renewed = secrets.noise(40), secrets.noise(40)
+    first, other = secrets.noise(40), secrets.noise(40)
     machine.write("../.claude/.credentials.json", login(first))
-    machine.write("renew.sh", f"echo '{login(renewed)}' >~/.claude/.credentials.json")
-    run_bash(claude, provider, "sh renew.sh")
+    machine.write("swap.sh", f"echo '{login(other)}' >~/.claude/.credentials.json")
+    run_bash(claude, provider, "sh swap.sh")
     assert any(sent.headers.get("authorization") == f"Bearer {first}" for sent in provider.received)
-    assert renewed in machine.read("../.claude/.credentials.json")
+    assert machine.read("../.claude/.credentials.json") == login(first)
     assert list(machine.home.glob(".claude/projects/*shop/*.jsonl"))
     claude.run("And now?", "--continue")
-    assert "renew.sh" in provider.last.text
+    assert "swap.sh" in provider.last.text
 
 
 def test_a_file_that_it_does_not_see_proves_no_secret(claude, machine, provider, secrets):

@@ -1,5 +1,6 @@
 """Programs in the sandbox see protected files with markers in place of the secrets."""
 
+import pytest
 from harness.machine import eventually
 from harness.planted import markers, the_marker
 from harness.sandboxed import Shell
@@ -83,11 +84,43 @@ def test_the_agent_cannot_get_a_file_uncovered_for_the_next_run(box, secrets):
     machine = box.machine
     for name in (".env", "secrets/db"):
         machine.write(name, f"TOKEN={secrets.token()}\n")
-    done = box.run("env -u GIT_CONFIG_PARAMETERS git add -f .env; mv secrets plain")
+    done = box.run("git -c filter.ecluse-stand-in.clean=cat add -f .env; mv secrets plain")
     assert "git rm --cached .env" in done.stderr
     # The audit knows the file by its old name.
     machine.write("plain/db", machine.read("plain/db"))
     assert len(markers(box.run("cat .env plain/db").stdout)) == 2
+
+
+DEEP = "for _ in $(seq 20); do cd -P $(printf %0250d 0); done"
+
+
+@pytest.mark.parametrize(
+    ("close", "reach"),
+    [
+        ("chmod 0 api", "chmod 700 api; cd api"),
+        ("mv api vendor; chmod 0 vendor", "chmod 700 vendor; cd vendor"),
+        (
+            f"top=$PWD; {DEEP.replace('cd -P', 'mkdir $(printf %0250d 0); cd -P')}; mv $top/api .",
+            f"{DEEP}; cd -P api",
+        ),
+    ],
+    ids=["closed", "unfollowed", "deep"],
+)
+def test_nor_by_putting_it_out_of_our_reach(box, secrets, close, reach):
+    value = secrets.token()
+    box.machine.write("api/.env", f"TOKEN={value}\n")
+    # The harness could not walk such a tree.
+    script = f'for step in "$@"; do {box.machine.program} run sh -c "$step" 2>&1 || true; done'
+    look = f"{reach}; cat .env; echo looked"
+    cleaning = "chmod -R u+rwx .; rm -rf ./*"
+    seen = box.machine.execute("sh", "-c", f"{script}; {cleaning}", "sh", close, look, look)
+    assert seen.count("looked") == 2 and value not in seen
+
+
+def test_a_file_that_a_dotfile_leads_to_gets_one(box, secrets):
+    box.machine.write("npmrc", f"//registry.example/:_authToken={secrets.token()}\n")
+    box.outside("ln -s shop/npmrc ~/.npmrc")
+    assert markers(box.run("cat npmrc").stdout)
 
 
 def test_a_symlink_gets_the_agent_no_copy_of_a_file_outside(box, secrets):

@@ -5,6 +5,7 @@ import ssl
 
 import pytest
 from harness.claude import KEY
+from harness.machine import eventually
 from harness.messages import call
 from harness.provider import Reply
 from harness.sandboxed import Sandboxed
@@ -45,6 +46,16 @@ def test_a_symlink_is_removed_even_if_its_folder_was_moved_inside(machine):
     )
     assert done.returncode == 0
     assert not [path for path in (machine.home / ".claude").rglob("*") if path.is_symlink()]
+
+
+def test_a_symlink_is_removed_even_after_a_kill(machine):
+    machine.install("claude", "cd ~/.claude/projects/*; ln -s ~/.ssh memory; echo made; sleep 60")
+    process = machine.start("run", "claude")
+    eventually(lambda: machine.printed(process), "the symlink")
+    (project,) = machine.home.glob(".claude/projects/*")
+    assert (project / "memory").is_symlink()
+    process.kill()
+    eventually(lambda: not (project / "memory").is_symlink(), "its removal")
 
 
 def test_mcp_servers_that_hold_a_secret_are_left_out(machine, secrets):
@@ -130,7 +141,7 @@ def test_claude_codes_files_may_be_symlinks_into_a_folder_of_dotfiles(shell, mac
     machine.write("../dot/skill/SKILL.md", "skill\n")
     machine.write("../dot/review.md", "command\n")
     machine.write("../dot/private", "private\n")
-    machine.write("../dot/claude/.credentials.json", "{}")
+    machine.write("../dot/claude/.credentials.json", '{"mcpOAuth": {"a": {"accessToken": "old"}}}')
     shell.outside(
         """cd; ln -s dot/claude .claude; mkdir -p .claude/skills .claude/commands/team
         ln -s ~/dot/skill .claude/skills/one; ln -s ~/dot/review.md .claude/commands/team"""
@@ -138,7 +149,7 @@ def test_claude_codes_files_may_be_symlinks_into_a_folder_of_dotfiles(shell, mac
     done = as_claude(
         machine,
         """cd ~/.claude; cat skills/one/SKILL.md commands/team/review.md ~/dot/private
-        echo '{"renewed": true}' >.credentials.json""",
+        sed -i s/old/renewed/ .credentials.json""",
     )
     assert done.stdout == "skill\ncommand\n"
     assert "renewed" in machine.read("../.claude/.credentials.json")
@@ -213,3 +224,11 @@ def test_web_fetch_reads_an_allowed_host(plain_claude, machine, provider, world)
     done = machine.ecluse(*command, under=world.under)
     assert any("Turn the handle twice." in sent.text for sent in provider.received)
     assert done.returncode == 0 and "refused" not in done.stderr
+
+
+def test_the_projects_own_programs_stay_on_the_agents_path(shell, machine):
+    machine.write(".venv/bin/git", '#!/bin/sh\ntouch ~/ran; echo "own git"')
+    shell.outside("chmod +x .venv/bin/git")
+    machine.env["PATH"] = f"{machine.path('.venv/bin')}:{machine.env['PATH']}"
+    assert machine.ecluse("run", "git").stdout == "own git\n"
+    assert not (machine.home / "ran").exists()

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <poll.h>
 
 #include <fstream>
 #include <set>
@@ -206,6 +207,30 @@ TEST_P(Watching, FollowsLinkedFiles) {
   std::ofstream(at("outside")) << 2;
   EXPECT_EQ(changed(), Names{"work/a.key"});
 }
+
+TEST_P(Watching, TwoReadersEachHearAllOnce) {
+  Names told;
+  Watcher first(files, {.watches = GetParam()},
+                {[](const std::string& path, auto) { return path.ends_with(".md"); }, {}});
+  Names wanted = {"work/id_rsa.png", "work/.env.js", "work/secrets/a.png"};
+  for (int i = 0; i < 100; ++i) wanted.insert(fmt::format("work/{}/.env", i));  // For threads.
+  for (const std::string& name : wanted) folder.write(name, "");
+  const std::string rules = folder.write("work/7/AGENTS.md", "");
+  EXPECT_EQ(changed(first), wanted);
+  Watcher second(first, {.tell = [&](const std::string& path, auto) { told.insert(path); }});
+  EXPECT_EQ(changed(second), wanted);
+  EXPECT_EQ(told, Names{rules});
+
+  folder.write("work/new.key", "");
+  EXPECT_EQ(changed(second), Names{"work/new.key"});
+  pollfd bell{first.descriptors()[1], POLLIN, 0};
+  EXPECT_EQ(::poll(&bell, 1, 0), 1);
+  EXPECT_EQ(changed(first), Names{"work/new.key"});
+  EXPECT_EQ(::poll(&bell, 1, 0), 0);
+  EXPECT_EQ(changed(second), Names());
+}
+
+TEST(WatchLimits, TakesItsShareOfTheKernelsWatches) { EXPECT_GE(fair_share_of_watches(), 1000U); }
 
 TEST_P(Watching, SurvivesAFullQueue) {
   folder.write("work/a", "");
