@@ -8,12 +8,12 @@
 #include "cli/commands.h"
 #include "config/spelling.h"
 #include "triage/agent.h"
-#include "triage/archive.h"
 #include "triage/desk.h"
 #include "triage/exports.h"
 #include "triage/saved_text.h"
 #include "triage/starter.h"
 #include "triage/tracker.h"
+#include "triage/writing.h"
 
 namespace ecluse::cli {
 namespace {

@@ -18,6 +18,7 @@
 #include "triage/prompt.h"
 #include "triage/saved_text.h"
 #include "triage/starter.h"
+#include "triage/writing.h"
 
 namespace ecluse::triage {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "paths/protected_files.h"
-#include "triage/archive.h"
+#include "triage/writing.h"
 
 namespace ecluse::data {
 std::string_view triage_sample();
