@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "scan/gate.h"
 #include "scan/installation.h"
+#include "scan/remote.h"
 
 namespace ecluse::cli {
 namespace {
@@ -58,7 +59,7 @@ Result<std::string> read_standard_input() {
 Result<scan::Range> pushed_range(const std::string& remote) {
   if (!remote.empty()) {
     ECLUSE_ASSIGN(const std::string updates, read_standard_input());
-    return scan::Gate::pushed_range(remote, updates);
+    return scan::parse_push(remote, updates);
   }
   auto tip = environment_variable("PRE_COMMIT_TO_REF");
   if (!tip) tip = environment_variable("PRE_COMMIT_LOCAL_BRANCH");

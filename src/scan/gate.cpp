@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <memory>
-#include <ranges>
 
 #include "base/text.h"
 #include "config/saving.h"
 #include "scan/changes.h"
 #include "scan/draft.h"
 #include "scan/output.h"
+#include "scan/remote.h"
 #include "secrets/marker.h"
 #include "secrets/marker_book.h"
 #include "tools/attribution.h"
@@ -156,21 +156,20 @@ Result<Verdict> Gate::check_message(const fs::path& file) const {
   return Verdict{true, "ecluse: took the AI attribution out of the message\n"};
 }
 
-// The remote-tracking branches may not tell all that the remote has: not for a push to a URL, nor
-// the first to a fork. Asking it takes a connection, so that is done only before a refusal.
-Result<Verdict> Gate::check_push(Range pushed, const std::string& address) const {
-  ECLUSE_ASSIGN(Verdict verdict, check_range(pushed));
-  if (verdict.passes || address.empty()) return verdict;
-  const std::string refs = git_.run({"ls-remote", "--heads", "--tags", "--", address}).value_or("");
-  if (refs.empty()) return verdict;
-  for (const std::string_view ref : records(refs, '\n')) {
-    pushed.known_ids.emplace_back(ref.substr(0, ref.find('\t')));
+// Asking the remote what it has takes a connection, so that is done only if the remote-tracking
+// branches are plainly wrong, or before a refusal: they tell nothing of a URL or of a new fork.
+Result<Verdict> Gate::check_push(const Range& pushed, const std::string& address) const {
+  if (pushed.tips.empty()) return Verdict();
+  if (address.empty()) return check_range(pushed);
+  ECLUSE_ASSIGN(const Remote remote, Remote::open(git_, pushed.known_remote, address));
+  if (!remote.contradicts(pushed)) {
+    ECLUSE_ASSIGN(Verdict verdict, check_range(pushed));
+    if (verdict.passes) return verdict;
   }
-  return check_range(pushed);
+  return check_range(remote.ask_about(pushed).value_or(pushed));
 }
 
 Result<Verdict> Gate::check_range(const Range& pushed) const {
-  if (pushed.tips.empty()) return Verdict();
   ECLUSE_ASSIGN(const Report report, scan_pushed(search_, git_, pushed, allowances_));
   if (report.findings.empty() && settings_.strip_attribution) {
     return check_attribution(git_, pushed);
@@ -179,24 +178,6 @@ Result<Verdict> Gate::check_range(const Range& pushed) const {
                     "A later commit leaves it in history: rewrite the commit (git commit --amend, "
                     "git rebase -i) or the tag.\nIf the remote has that commit already, fetch "
                     "from it and push again.");
-}
-
-Result<Range> Gate::pushed_range(const std::string& remote, std::string_view updates) {
-  const auto is_null = [](std::string_view id) {
-    return id.find_first_not_of('0') == std::string_view::npos;
-  };
-  Range range{.known_remote = remote};
-  for (const auto piece : std::views::split(updates, '\n')) {
-    const std::string_view line(piece.begin(), piece.end());
-    if (line.empty()) continue;
-    // The first field is what the person typed, such as HEAD@{1 day ago}, spaces and all.
-    const std::vector<std::string_view> fields = split(line, ' ');
-    if (fields.size() < 4) return fail("the input is not what git gives to a pre-push hook");
-    const auto last = std::span(fields).last<3>();
-    if (!is_null(last[0])) range.tips.push_back({std::string(last[0]), std::string(last[1])});
-    if (!is_null(last[2])) range.known_ids.emplace_back(last[2]);
-  }
-  return range;
 }
 
 }  // namespace ecluse::scan

@@ -26,10 +26,7 @@ class Gate {
   [[nodiscard]] Result<Verdict> check_staged() const;
   // It also takes AI attribution out of the file, and refuses an AI as the author.
   [[nodiscard]] Result<Verdict> check_message(const fs::path& file) const;
-  [[nodiscard]] Result<Verdict> check_push(Range pushed, const std::string& address) const;
-
-  // `updates` is what git writes to a pre-push hook.
-  static Result<Range> pushed_range(const std::string& remote, std::string_view updates);
+  [[nodiscard]] Result<Verdict> check_push(const Range& pushed, const std::string& address) const;
 
  private:
   Gate(Git git, config::Settings settings, Allowances allowances, Search search);

@@ -30,11 +30,16 @@ constexpr std::string_view kRunOtherHook = R"sh([ ! -x "$other" ] || "$other" "$
 constexpr std::string_view kRunGate = R"sh("$ecluse" git hook {hook} -- "$@" || exit
 )sh";
 
-// The gate goes first here, since the other hook may upload, as that of Git LFS does.
+// The gate goes first here, since the other hook may upload. Git LFS cannot add its hook where the
+// gate's is, and without it a push would leave the large files behind.
 constexpr std::string_view kRunBothOnUpdates = R"sh(updates=$(cat)
 replay() {{ [ -z "$updates" ] || printf '%s\n' "$updates"; }}
 replay | "$ecluse" git hook {hook} -- "$@" || exit
-[ ! -x "$other" ] || replay | "$other" "$@" || exit
+if [ -x "$other" ]; then
+  replay | "$other" "$@"
+elif command -v git-lfs >/dev/null && [ -d "$(git rev-parse --git-common-dir)/lfs/objects" ]; then
+  replay | git lfs pre-push "$@"
+fi
 )sh";
 
 std::string heading_for(std::string_view body) {
@@ -50,7 +55,8 @@ std::string hook_script(std::string_view hook, const fs::path& program, bool for
   std::string form;
   if (gates) form += kFindProgram;
   if (forwards) form += kFindOtherHook;
-  if (forwards && hook == "pre-push") {
+  if (hook == "pre-push") {
+    if (!forwards) form += "other=\n";
     form += kRunBothOnUpdates;
   } else {
     // The gate goes last, to see what the other hook has staged or written.

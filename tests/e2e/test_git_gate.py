@@ -227,6 +227,25 @@ class TestPushes:
         repo.commit("b", secrets.token(), "--no-verify")
         assert " a:" not in repo.refuses("push", "../remote.git", "main:three")
 
+    def test_a_remote_that_was_swapped_is_not_taken_to_have_the_past(self, repo, secrets):
+        repo.commit("a", secrets.token(), "--no-verify")
+        repo.passes("push", "--no-verify", "origin", "main", "main:merged")
+        repo.passes("-C", "../remote.git", "branch", "-D", "merged")
+        repo.passes("push", "origin", "main:merged")
+        repo.passes("init", "--bare", "../public.git")
+        repo.passes("remote", "set-url", "origin", "../public.git")
+        repo.refuses("push", "origin", "main")
+
+    def test_lfs_uploads_though_the_gate_has_the_place_of_its_hook(self, ungated):
+        repo = ungated
+        repo.gate("install")
+        repo.machine.install("git-lfs", 'echo "$1 $2 $(cut -d " " -f 3)" >>../lfs-calls')
+        repo.commit("a", "a\n")
+        repo.passes("push", "origin", "main:before")
+        repo.machine.write(".git/lfs/objects/aa/file", "")
+        repo.passes("push", "origin", "main")
+        assert repo.machine.read("../lfs-calls") == "pre-push origin refs/heads/main\n"
+
     def test_what_lfs_keeps_is_read_in_place_of_its_pointer(self, repo, secrets):
         def pointer(digit):
             return f"version https://git-lfs.github.com/spec/v1\noid sha256:{digit * 64}\nsize 9\n"

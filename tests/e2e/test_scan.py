@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness.machine import ECLUSE, REPOSITORY, is_sanitized
+from harness.machine import ECLUSE, REPOSITORY, eventually, is_sanitized
 
 SARIF_SCHEMA = REPOSITORY.parent / "shared/standards/sarif/sarif-schema-2.1.0.json"
 
@@ -374,3 +374,10 @@ class TestIgnoring:
         machine.env["PATH"] = str(machine.programs)
         done = machine.ecluse("scan")
         assert done.stdout.startswith("a.log") and "cannot start git" in done.stderr
+
+
+def test_a_long_scan_with_the_classifier_says_how_far_it_is(machine):
+    process = machine.start("scan", "--only", "injection", "-", stdin=subprocess.PIPE)
+    eventually(lambda: "has read 0 of 1 files" in machine.printed(process, "err"), "progress")
+    process.communicate(b"Hello.\n")
+    assert process.returncode == 0
