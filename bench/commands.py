@@ -82,7 +82,7 @@ class Bench:
         stdin, printed, peak = (self.home / name for name in ("stdin", "printed", "peak"))
         stdin.write_text(run.stdin)
         # A child of this process would start with its memory counted; one of time's does not.
-        command = ["/usr/bin/time", "-qf%M", "-o", peak, self.ecluse, *run.arguments.split()]
+        command = ["/usr/bin/time", "-qf%M", f"-o{peak}", str(self.ecluse), *run.arguments.split()]
         with stdin.open() as given, printed.open("w") as out:
             process = subprocess.Popen(
                 command, cwd=self.project, env=self.env, stdin=given, stdout=out, stderr=out

@@ -378,6 +378,8 @@ class TestIgnoring:
 
 def test_a_long_scan_with_the_classifier_says_how_far_it_is(machine):
     process = machine.start("scan", "--only", "injection", "-", stdin=subprocess.PIPE)
+    process.stdin.write(b"Hello.\n")
+    process.stdin.flush()
     eventually(lambda: "has read 0 of 1 files" in machine.printed(process, "err"), "progress")
-    process.communicate(b"Hello.\n")
+    process.communicate()
     assert process.returncode == 0
