@@ -60,7 +60,7 @@ std::string delimit(std::span<const Section> sections, std::string_view tag) {
 bool imitates_delimiter(std::string_view text) {
   static const RE2 kLine(
       R"((?m)\b(BEGIN|END)[\s\pZ]+REPORT\b|(?i:^\W*(begin|end)[\s\pZ]+report(\W*$|\s*[(\[])))");
-  return RE2::PartialMatch(text, kLine);
+  return RE2::PartialMatch({text.data(), text.size()}, kLine);
 }
 
 }  // namespace ecluse::triage

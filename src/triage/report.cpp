@@ -28,7 +28,7 @@ bool is_text(std::string_view text) {
 }
 
 bool search(std::string_view text, const char* pattern) {
-  return RE2::PartialMatch(text, RE2(pattern, RE2::Latin1));
+  return RE2::PartialMatch({text.data(), text.size()}, RE2(pattern, RE2::Latin1));
 }
 
 // Headings are hints: they tell the title and the steps, and no text is dropped.
@@ -46,7 +46,8 @@ void divide(std::string_view text, Report& report) {
     std::string heading;
     if (bare.starts_with("```") || bare.starts_with("~~~")) {
       fence = fence.empty() ? bare.substr(0, 3) : bare.starts_with(fence) ? "" : fence;
-    } else if (fence.empty() && RE2::FullMatch(bare, kHeading, &marks, &heading)) {
+    } else if (fence.empty() &&
+               RE2::FullMatch({bare.data(), bare.size()}, kHeading, &marks, &heading)) {
       if (marks.size() == 1 && report.title.empty() && description.empty()) {
         report.title = heading;
         continue;
