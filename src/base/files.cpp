@@ -5,9 +5,36 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <charconv>
+#include <csignal>
 #include <cstdlib>
 
 namespace ecluse {
+namespace {
+
+// A template for a passing file or folder, which names the process that owns it. What a killed
+// process left under the same `stem` is removed.
+std::string passing_name(const fs::path& stem) {
+  struct stat status{};
+  ::stat("/proc/self/ns/pid", &status);  // A process's number means nothing in another namespace.
+  const fs::path prefix = fmt::format("{}ecluse-{:x}-", stem.native(), status.st_ino);
+  const std::string start = prefix.filename();
+  std::error_code error;
+  fs::directory_iterator entry(fs::absolute(prefix, error).parent_path(), error);
+  for (; entry != fs::directory_iterator(); entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (!name.starts_with(start)) continue;
+    pid_t owner = 0;
+    std::from_chars(name.data() + start.size(), name.data() + name.size(), owner);
+    if (owner > 0 && ::kill(owner, 0) != 0 && errno == ESRCH &&
+        ::lstat(entry->path().c_str(), &status) == 0 && status.st_uid == ::geteuid()) {
+      fs::remove_all(entry->path(), error);
+    }
+  }
+  return fmt::format("{}{}-XXXXXX", prefix.native(), ::getpid());
+}
+
+}  // namespace
 
 void Fd::close() {
   if (fd_ >= 0) ::close(std::exchange(fd_, -1));
@@ -52,7 +79,7 @@ Result<> write_all(int fd, std::string_view bytes, std::string_view name) {
 }
 
 Result<> write_file(const fs::path& path, std::string_view bytes, mode_t mode) {
-  std::string draft = path.native() + ".XXXXXX";
+  std::string draft = passing_name(path.native() + '.');
   const Fd file(::mkostemp(draft.data(), O_CLOEXEC));
   if (!file) return fail_errno("write", path.native());
   Result<> written = write_all(file.get(), bytes, path.native());
@@ -78,7 +105,7 @@ Result<TemporaryFolder> TemporaryFolder::create() {
   std::error_code error;
   const fs::path parent = fs::canonical(fs::temp_directory_path(error), error);
   if (error) return fail("cannot use the temporary folder: {}; check TMPDIR", error.message());
-  std::string path = parent / "ecluse-XXXXXX";
+  std::string path = passing_name(parent / "");
   if (::mkdtemp(path.data()) == nullptr) return fail_errno("create", path);
   return TemporaryFolder(path);
 }

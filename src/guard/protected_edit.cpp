@@ -117,7 +117,11 @@ Result<> overwrite(const Fd& file, std::string_view text, std::string_view name)
       errno != EOPNOTSUPP) {
     return fail_errno("write", name);
   }
-  ECLUSE_TRY(write_all(file.get(), text, name));
+  // Blank lines cover the rest of the old text, so that a kill before the cut leaves none of it.
+  std::string padded(text);
+  padded.resize(static_cast<std::size_t>(std::max(size, ::lseek(file.get(), 0, SEEK_END))), '\n');
+  if (::lseek(file.get(), 0, SEEK_SET) != 0) return fail_errno("write", name);
+  ECLUSE_TRY(write_all(file.get(), padded, name));
   if (::ftruncate(file.get(), size) != 0 || ::fsync(file.get()) != 0)
     return fail_errno("write", name);
   return {};
