@@ -79,11 +79,7 @@ Result<> Upkeep::prune(db::Database& journal) {
   }
   const auto settings = config::Settings::parse_personal(*bytes, locations_);
   if (!settings) return {};
-  const journal::Limits limits{
-      .age = settings->journal_age,
-      .events = settings->journal_events,
-      .is_age_chosen = settings->origins.contains("journal.keep_days"),
-      .is_count_chosen = settings->origins.contains("journal.keep_events")};
+  const journal::Limits limits{.age = settings->journal_age, .events = settings->journal_events};
   const auto go_on = [&] {
     if (Clock::now() < start + kLongestPruning) return rest(kBetweenSteps);
     next_pruning_ = start;

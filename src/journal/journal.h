@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_set>
 
@@ -24,11 +25,15 @@ class Journal {
 
   // A secret that is seen in the same place again is recorded once. If the journal cannot be
   // written, the listener hears of that too.
-  void record(const Event& event);
+  void record(const Event& event) { record({&event, 1}); }
+  // In one transaction.
+  void record(std::span<const Event> events);
 
  private:
   Journal(db::Database database, std::string workspace, Listener listener);
 
+  [[nodiscard]] Entry entry_for(const Event& event) const;
+  bool is_repeated(EventType type, const Entry& entry);
   Result<> store(const Entry& entry, bool is_exported);
 
   std::mutex mutex_;
@@ -36,7 +41,7 @@ class Journal {
   std::string run_;
   std::string workspace_;
   Listener listener_;
-  std::unordered_set<std::string> seen_;
+  std::unordered_set<std::size_t> seen_;  // Hashes.
   bool failing_ = false;
 };
 
@@ -51,8 +56,10 @@ class Reader {
   Result<> read_new(const std::function<void(const Entry&)>& visit);
 
  private:
-  explicit Reader(db::Database database) : database_(std::move(database)) {}
+  explicit Reader(db::Database database)
+      : database_(std::move(database)), generation_(database_.generation()) {}
   db::Database database_;
+  int generation_;
   std::int64_t last_id_ = 0;
 };
 

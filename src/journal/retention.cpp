@@ -7,22 +7,15 @@ namespace {
 
 constexpr std::int64_t kStep = 200;
 
-Result<std::int64_t> number(db::Database& journal, const char* sql) {
-  std::int64_t found = 0;
-  ECLUSE_TRY(journal.run(sql, {}, [&](db::Row row) { found = row.integer(0); }));
-  return found;
-}
-
 }  // namespace
 
 Result<std::int64_t> prune(db::Database& journal, const Limits& limits,
                            std::int64_t now_milliseconds, const std::function<bool()>& go_on) {
-  ECLUSE_ASSIGN(const auto upgraded, number(journal, "SELECT milliseconds FROM upgrade"));
-  ECLUSE_ASSIGN(const auto newest, number(journal, "SELECT max(id) FROM events"));
-  const std::int64_t expiry = now_milliseconds - std::chrono::milliseconds(limits.age).count();
-  const bool is_spared = upgraded != 0 && upgraded > expiry;
-  const std::int64_t too_old = is_spared && !limits.is_age_chosen ? 0 : expiry;
-  const std::int64_t too_many = is_spared && !limits.is_count_chosen ? 0 : newest - limits.events;
+  std::int64_t newest = 0;
+  ECLUSE_TRY(
+      journal.run("SELECT max(id) FROM events", {}, [&](db::Row row) { newest = row.integer(0); }));
+  const std::int64_t too_old = now_milliseconds - std::chrono::milliseconds(limits.age).count();
+  const std::int64_t too_many = newest - limits.events;
 
   std::int64_t unsent = 0;
   std::int64_t after = 0;

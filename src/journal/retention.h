@@ -11,10 +11,6 @@ namespace ecluse::journal {
 struct Limits {
   std::chrono::days age;
   std::int64_t events = 0;
-  // A journal that was begun before there were limits stays whole for one `age` more, except under
-  // a limit that the person chose.
-  bool is_age_chosen = false;
-  bool is_count_chosen = false;
 };
 
 // Deletes the oldest events, in steps so short that other writers hardly wait, and asks `go_on`

@@ -260,8 +260,8 @@ def released_journal(machine, count, age_in_days):
         )
 
 
-def test_a_released_journal_stays_whole_until_a_limit_is_chosen(machine):
-    released_journal(machine, 300, age_in_days=400)
+def test_a_journal_of_the_first_format_is_migrated_and_pruned(machine):
+    released_journal(machine, 300, age_in_days=40)
     leak(machine)
     machine.gateway.stop()
     assert len(machine.journal()) == 301

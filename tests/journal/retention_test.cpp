@@ -29,21 +29,16 @@ TEST(Retention, DeletesWhatIsPastALimit) {
     const char* name;
     Limits limits;
     std::int64_t queued;  // The oldest so many.
-    std::int64_t upgraded;
     std::int64_t kept;
     std::int64_t lost;
   };
   const Case cases[] = {
-      {"within both", {days(5000), 5000}, 0, 0, 1000, 0},
-      {"by age", {days(300), 5000}, 0, 0, 300, 0},
-      {"by count", {days(5000), 450}, 0, 0, 450, 0},
-      {"the newest stays", {days(0), 5000}, 0, 0, 1, 0},
-      {"age spares the unsent", {days(300), 5000}, 450, 0, 750, 0},
-      {"count tells of the unsent", {days(300), 900}, 450, 0, 650, 100},
-      {"just upgraded", {days(300), 100}, 0, kNow - 299 * kDay, 1000, 0},
-      {"upgraded, with a chosen age", {days(300), 100, true, false}, 0, kNow, 300, 0},
-      {"upgraded, with a chosen count", {days(50), 100, false, true}, 0, kNow, 100, 0},
-      {"upgraded long ago", {days(300), 5000}, 0, kNow - 301 * kDay, 300, 0},
+      {"within both", {days(5000), 5000}, 0, 1000, 0},
+      {"by age", {days(300), 5000}, 0, 300, 0},
+      {"by count", {days(5000), 450}, 0, 450, 0},
+      {"the newest stays", {days(0), 5000}, 0, 1, 0},
+      {"age spares the unsent", {days(300), 5000}, 450, 750, 0},
+      {"count tells of the unsent", {days(300), 900}, 450, 650, 100},
   };
   for (const Case& each : cases) {
     SCOPED_TRACE(each.name);
@@ -56,7 +51,6 @@ TEST(Retention, DeletesWhatIsPastALimit) {
         {kNow, kDay}));
     ASSERT_TRUE(journal.run("INSERT INTO outbox SELECT id, '/w', 0 FROM events WHERE id <= ?",
                             {each.queued}));
-    ASSERT_TRUE(journal.run("INSERT INTO upgrade VALUES (?)", {each.upgraded}));
     EXPECT_EQ(prune(journal, each.limits, kNow, [] { return true; }).value(), each.lost);
     EXPECT_EQ(number(journal, "SELECT count(*) FROM events"), each.kept);
     EXPECT_EQ(number(journal, "SELECT max(id) FROM events"), 1000);
