@@ -15,35 +15,29 @@ Answer Desk::ask(const Question& question, const std::function<bool()>& still_wa
   const bool on_terminal = relay_ != nullptr && relay_->can_prompt();
   if (!on_terminal && !Queue::has_audience(state_)) return Answer::kNobody;
 
-  const WallClock::time_point deadline = WallClock::now() + timeout_;
+  Waiting waiting = Waiting::of(question, workspace_, WallClock::now() + timeout_);
   Result<Queue> queue = Queue::open(state_);
-  const Result<std::int64_t> id =
-      queue.and_then([&](Queue& open) { return open.add(question, workspace_, deadline); });
+  waiting.id = queue.and_then([&](Queue& open) { return open.add(waiting); }).value_or(0);
+  const bool is_queued = waiting.id != 0;
   // A full disk leaves the terminal to answer.
-  if (!id && !on_terminal) return Answer::kNobody;
+  if (!is_queued && !on_terminal) return Answer::kNobody;
 
   // It is posted in the background too, and shows after `fg`.
   std::optional<Prompting> prompting;
-  if (relay_ != nullptr) {
-    prompting.emplace(*relay_, Waiting{.workspace = workspace_,
-                                       .title = question.title.text(),
-                                       .detail = question.detail.text(),
-                                       .can_be_remembered = question.can_be_remembered,
-                                       .deadline = deadline});
-  }
+  if (relay_ != nullptr) prompting.emplace(*relay_, waiting);
   std::optional<Answer> answer;
   bool wanted = true;
-  while (!answer && WallClock::now() < deadline && (wanted = !closed_ && still_wanted())) {
+  while (!answer && WallClock::now() < waiting.deadline && (wanted = !closed_ && still_wanted())) {
     if (prompting) {
       answer = prompting->wait(kStep);
     } else {
       std::this_thread::sleep_for(kStep);
     }
-    if (!answer && id) answer = queue->answer_to(*id).value_or(std::nullopt);
+    if (!answer && is_queued) answer = queue->answer_to(waiting).value_or(std::nullopt);
   }
   prompting.reset();
   const Answer own = answer.value_or(Answer::kNo);
-  const Answer first = id ? queue->remove(*id, own).value_or(own) : own;
+  const Answer first = is_queued ? queue->remove(waiting, own).value_or(own) : own;
   return wanted ? first : Answer::kNo;
 }
 

@@ -51,10 +51,21 @@ std::optional<Answer> answer_named(std::string_view name) {
   return name == "no" ? std::optional(Answer::kNo) : std::nullopt;
 }
 
+Waiting Waiting::of(const Question& question, const fs::path& workspace,
+                    WallClock::time_point deadline) {
+  return {.workspace = workspace,
+          .topic = std::string(name_of(question.topic)),
+          .title = question.title.text(),
+          .detail = question.detail.text(),
+          .can_be_remembered = question.can_be_remembered,
+          .deadline = deadline};
+}
+
 Result<Queue> Queue::open(const fs::path& state_folder) {
   ECLUSE_ASSIGN(db::Database database,
-                db::Database::open(state_folder / "questions.db", kMigrations));
-  ECLUSE_TRY(database.run("PRAGMA secure_delete = ON"));
+                db::Database::open(
+                    state_folder / "questions.db", kMigrations,
+                    "Questions that were waiting can be answered only in their run's terminal"));
   const fs::path path = state_folder / kLockFile;
   Fd locks(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!locks) return fail_errno("open", path.native());
@@ -70,33 +81,36 @@ bool Queue::has_audience(const fs::path& state_folder) {
 
 Result<> Queue::join_audience() { return hold(locks_, kAudienceByte); }
 
-Result<std::int64_t> Queue::add(const Question& question, const fs::path& workspace,
-                                WallClock::time_point deadline) {
+Result<std::int64_t> Queue::add(const Waiting& question) {
   std::int64_t id = 0;
   // The lock comes before the commit, or the question could be taken for a dead run's.
   const auto insert = [&]() -> Result<> {
-    ECLUSE_TRY(database_.run(
-        "INSERT INTO questions VALUES (NULL, NULL, ?, ?, ?, ?, ?, ?) RETURNING id",
-        {milliseconds(deadline), std::int64_t{question.can_be_remembered}, workspace.native(),
-         name_of(question.topic), question.title.text(), question.detail.text()},
-        [&](db::Row row) { id = row.integer(0); }));
+    ECLUSE_TRY(
+        database_.run("INSERT INTO questions VALUES (NULL, NULL, ?, ?, ?, ?, ?, ?) RETURNING id",
+                      {milliseconds(question.deadline), std::int64_t{question.can_be_remembered},
+                       question.workspace, question.topic, question.title, question.detail},
+                      [&](db::Row row) { id = row.integer(0); }));
     return hold(locks_, id);
   };
   return database_.transaction(insert).map([&] { return id; });
 }
 
-Result<std::optional<Answer>> Queue::answer_to(std::int64_t id) {
+// The deadline tells it from a question with the same id in a file that has replaced ours.
+Result<std::optional<Answer>> Queue::answer_to(const Waiting& question) {
   std::optional<Answer> answer;
-  ECLUSE_TRY(database_.run("SELECT answer FROM questions WHERE id = ? AND answer NOT NULL", {id},
-                           [&](db::Row row) { answer = static_cast<Answer>(row.integer(0)); }));
+  ECLUSE_TRY(database_.run(
+      "SELECT answer FROM questions WHERE id = ? AND deadline_ms = ? AND answer NOT NULL",
+      {question.id, milliseconds(question.deadline)},
+      [&](db::Row row) { answer = static_cast<Answer>(row.integer(0)); }));
   return answer;
 }
 
-Result<Answer> Queue::remove(std::int64_t id, Answer own) {
+Result<Answer> Queue::remove(const Waiting& question, Answer own) {
   Answer first = own;
-  ECLUSE_TRY(database_.run("DELETE FROM questions WHERE id = ? RETURNING coalesce(answer, ?)",
-                           {id, static_cast<std::int64_t>(own)},
-                           [&](db::Row row) { first = static_cast<Answer>(row.integer(0)); }));
+  ECLUSE_TRY(database_.run(
+      "DELETE FROM questions WHERE id = ? AND deadline_ms = ? RETURNING coalesce(answer, ?)",
+      {question.id, milliseconds(question.deadline), static_cast<std::int64_t>(own)},
+      [&](db::Row row) { first = static_cast<Answer>(row.integer(0)); }));
   ECLUSE_TRY(wipe());
   return first;
 }
@@ -109,7 +123,9 @@ Result<> Queue::remove_abandoned() {
   ECLUSE_TRY(database_.run("SELECT id FROM questions", {},
                            [&](db::Row row) { ids.push_back(row.integer(0)); }));
   for (const std::int64_t id : ids) {
-    if (!is_held_by_another(locks_, id)) ECLUSE_TRY(remove(id, Answer::kNo));
+    if (is_held_by_another(locks_, id)) continue;
+    ECLUSE_TRY(database_.run("DELETE FROM questions WHERE id = ?", {id}));
+    ECLUSE_TRY(wipe());
   }
   return {};
 }

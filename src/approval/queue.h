@@ -25,6 +25,9 @@ struct Waiting {
   std::string detail;
   bool can_be_remembered = false;
   WallClock::time_point deadline;
+
+  static Waiting of(const Question& question, const fs::path& workspace,
+                    WallClock::time_point deadline);
 };
 
 // The questions of all of a person's runs. One thread uses it at a time.
@@ -38,11 +41,10 @@ class Queue {
   static bool has_audience(const fs::path& state_folder);
 
   // For whoever asks. A question lasts no longer than the Queue that added it.
-  Result<std::int64_t> add(const Question& question, const fs::path& workspace,
-                           WallClock::time_point deadline);
-  Result<std::optional<Answer>> answer_to(std::int64_t id);
+  Result<std::int64_t> add(const Waiting& question);
+  Result<std::optional<Answer>> answer_to(const Waiting& question);
   // Gives the answer that came first: one in the queue, else `own`.
-  Result<Answer> remove(std::int64_t id, Answer own);
+  Result<Answer> remove(const Waiting& question, Answer own);
 
   // For whoever answers.
   Result<> join_audience();

@@ -79,18 +79,18 @@ Result<> list(Queue& queue, const Options& options) {
     ECLUSE_TRY(queue.join_audience());
     fmt::print(stderr, "ecluse: waiting for questions\n");
   }
-  std::int64_t newest = 0;
+  std::vector<std::int64_t> listed;
   pollfd output{STDOUT_FILENO, 0, 0};  // It is ready once nobody reads any more.
   do {
     ECLUSE_ASSIGN(const auto ids, queue.waiting_ids());
     for (const std::int64_t id : ids) {
-      if (id <= newest) continue;
-      newest = id;
+      if (std::ranges::binary_search(listed, id)) continue;
       ECLUSE_ASSIGN(const auto question, queue.find(id));
       if (question) ECLUSE_TRY(print(*question, options));
     }
+    listed = ids;
   } while (options.follow && ::poll(&output, 1, kPollMilliseconds) <= 0);
-  if (newest == 0 && !options.follow && options.format == "text")
+  if (listed.empty() && !options.follow && options.format == "text")
     fmt::print(stderr, "ecluse: no question is waiting\n");
   return {};
 }

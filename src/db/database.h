@@ -35,16 +35,23 @@ class Row {
 };
 
 // An SQLite file that several processes may share. One thread uses a connection at a time.
+//
+// A damaged file is set aside and replaced by an empty one. While opening, that is said on standard
+// error. Later, the operation that meets the damage fails with those words, and the next one works.
 class Database {
  public:
   // Migration N takes format version N to N + 1. Released migrations are never edited.
-  static Result<Database> open(const fs::path& path, std::span<const char* const> migrations);
+  // `loss` tells the person what it means to lose the file. Both must outlive the database.
+  static Result<Database> open(const fs::path& path, std::span<const char* const> migrations,
+                               std::string_view loss = {});
 
   // `sql` is a literal: it is prepared once, and found again by its address.
   Result<> run(const char* sql, Parameters parameters = {},
                const std::function<void(Row)>& on_row = {});
   // Commits all that `work` did, or nothing.
   Result<> transaction(const std::function<Result<>()>& work);
+  // Changes when the file has been replaced, here or by another process.
+  [[nodiscard]] int generation() const { return generation_; }
 
  private:
   struct Close {
@@ -52,12 +59,28 @@ class Database {
     void operator()(sqlite3_stmt* statement) const;
   };
 
+  template <typename Work>
+  Result<> operate(const Work& work);
+  Result<> connect();
+  Result<> try_to_connect();
+  void disconnect();
+  [[nodiscard]] bool was_replaced() const;
+  bool has_other_tables();
+  Result<std::string> give_up(const Error& fault);
+  Result<> step_through(const char* sql, Parameters parameters,
+                        const std::function<void(Row)>& on_row);
+  Result<> transact(const std::function<Result<>()>& work);
   Result<> run_script(const std::string& sql);
   Result<> enter_wal_mode();
-  Result<> migrate(std::span<const char* const> migrations);
-  [[nodiscard]] tl::unexpected<Error> failure() const;
+  Result<> migrate();
+  [[nodiscard]] tl::unexpected<Error> failure();
 
   fs::path path_;
+  std::span<const char* const> migrations_;
+  std::string_view loss_;
+  int generation_ = 0;
+  int fault_ = 0;  // SQLite's extended code for the latest failure of this operation.
+  bool operating_ = false;
   std::unique_ptr<sqlite3, Close> connection_;
   std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, Close>> statements_;
 };

@@ -60,7 +60,8 @@ Result<> report_changed_tools(Services& services, const McpTraffic& traffic, jso
   const Digest server =
       KeyedHash::chain(hash(services.locations.workspace.native()), traffic.identity);
   ECLUSE_ASSIGN(auto database,
-                db::Database::open(services.locations.state / "tools.db", kMigrations));
+                db::Database::open(services.locations.state / "tools.db", kMigrations,
+                                   "MCP servers' tools are taken as they are now"));
   return database.transaction([&]() -> Result<> {
     for (const Pin& pin : pins) {
       const Digest subject = KeyedHash::chain(server, pin.subject);

@@ -89,7 +89,7 @@ constexpr const char* kSummaries = R"sql(
 )sql";
 
 // `outbox` has the events that are yet to be exported, and `pauses` the collectors that asked for
-// time. `upgrade` has a row if there were events before the journal had any limit.
+// time.
 constexpr const char* kUpkeep = R"sql(
   CREATE TABLE outbox (id INTEGER PRIMARY KEY, workspace TEXT NOT NULL, refused INTEGER NOT NULL);
   CREATE INDEX outbox_by_workspace ON outbox (refused, workspace);
@@ -98,7 +98,7 @@ constexpr const char* kUpkeep = R"sql(
   INSERT INTO upgrade SELECT strftime('%s') * 1000 FROM events LIMIT 1;
 )sql";
 
-constexpr std::array kMigrations = {kEvents, kSummaries, kUpkeep};
+constexpr std::array kMigrations = {kEvents, kSummaries, kUpkeep, "DROP TABLE upgrade"};
 
 }  // namespace
 
@@ -108,7 +108,8 @@ bool was_ever_written(const fs::path& state_folder) {
 }
 
 Result<db::Database> open_database(const fs::path& state_folder) {
-  return db::Database::open(state_folder / kFile, kMigrations);
+  return db::Database::open(state_folder / kFile, kMigrations,
+                            "Earlier events are no longer shown or exported");
 }
 
 Entry entry_of(db::Row row) {

@@ -76,7 +76,7 @@ TEST_F(DeskTest, SilenceWithdrawalAndClosingAreNo) {
 
 TEST_F(DeskTest, ADeadRunsQuestionVanishesAndItsIdIsNotReused) {
   const auto add = [&](Queue& queue) {
-    return queue.add(question(), "/shop", WallClock::now() + 1h).value();
+    return queue.add(Waiting::of(question(), "/shop", WallClock::now() + 1h)).value();
   };
   std::optional<Queue> run = Queue::open(state_.path()).value();
   const std::int64_t first = add(*run);
