@@ -45,7 +45,7 @@ struct Settings {
   std::vector<SecretRule> rules;
   bool strip_attribution = true;
   std::size_t max_body_bytes = 128 * kMiB;
-  std::chrono::seconds upstream_timeout{180};
+  std::chrono::seconds upstream_timeout{600};
   bool detect_in_content = true;
   bool detect_in_rules = true;
   InjectionAction injection_action = InjectionAction::kWrap;

@@ -1,10 +1,10 @@
 #include "egress/egress.h"
 
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include <thread>
 
+#include "base/shell_quote.h"
 #include "egress/offer.h"
 #include "egress/ports.h"
 #include "egress/proxy.h"
@@ -13,21 +13,6 @@ namespace ecluse::egress {
 namespace {
 
 constexpr int kFollowMilliseconds = 50;
-
-std::string shell_quoted(std::string_view word) {
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-  return quoted + '\'';
-}
-
-// An install opens hundreds of connections at once, and the gateway needs descriptors too.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur =
-      std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 16 * kMostConnections));
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 class RunningEgress final : public Egress {
  public:
@@ -111,7 +96,6 @@ Result<std::unique_ptr<Egress>> Egress::start(const config::Locations& locations
                                               const config::Settings& settings, guard::Guard& guard,
                                               approval::Asker& asker, sandbox::Inside& inside,
                                               const Options& options) {
-  raise_descriptor_limit();
   const http::SignalsBlocked inherited_by_threads;
   auto egress = std::make_unique<RunningEgress>(locations, settings, guard, asker, inside, options);
   ECLUSE_TRY(egress->open(inside, options));

@@ -18,13 +18,15 @@ Error unusable_reply(const Error& cause) {
 }  // namespace
 
 void respond_error(http::Exchange& exchange, const dialects::Dialect& dialect, int status,
-                   std::string_view message) {
+                   std::string_view message, Retry retry) {
   // Codex prints the body as it is.
   const bool plain =
       find_header(exchange.head().headers, "originator").value_or("").starts_with("codex");
   const std::string type(plain ? "text/plain; charset=utf-8" : dialect.error_type());
-  exchange.respond({status, {{"Content-Type", type}, {"x-should-retry", "false"}}},
-                   plain ? std::string(message) : dialect.error_body(status, message));
+  exchange.respond(
+      {status,
+       {{"Content-Type", type}, {"x-should-retry", retry == Retry::kMayHelp ? "true" : "false"}}},
+      plain ? std::string(message) : dialect.error_body(status, message));
 }
 
 void Relay::run(http::Client& client, const Plan& plan) {
@@ -36,17 +38,21 @@ void Relay::run(http::Client& client, const Plan& plan) {
       });
   if (relayed) return;
   const std::string message = "ecluse: " + guard_.report(relayed.error().message);
-  if (!started_) {
-    respond_error(exchange_, dialect_, failure_status_, message);
-  } else if (mode_ == Mode::kEvents) {
+  if (!has_started()) {
+    respond_error(exchange_, dialect_, failure_status_, message, retry_);
+  } else if (stream_) {
     write(stream_->error_event(message));
     exchange_.finish();
   }
 }
 
+void Relay::keep_alive() {
+  if (Clock::now() - last_written_ >= kKeepAlivePeriod) write(stream_->keep_alive());
+}
+
 bool Relay::keep_agent_waiting() {
+  if (stream_) keep_alive();
   const auto silence = Clock::now() - last_written_;
-  if (stream_ && silence >= kKeepAlivePeriod) write(stream_->keep_alive());
   pollfd agent{exchange_.socket(), POLLRDHUP, 0};
   return !agent_gone_ && ::poll(&agent, 1, 0) == 0 && (stream_ || silence < kLongestSilence);
 }
@@ -54,7 +60,9 @@ bool Relay::keep_agent_waiting() {
 Result<> Relay::pump(http::Transfer& transfer) {
   using Event = http::Transfer::Event;
   for (auto last_heard = Clock::now(); !agent_gone_;) {
-    ECLUSE_ASSIGN(const Event event, transfer.next(500ms));
+    const Result<Event> next = transfer.next(500ms);
+    if (!next && transfer.may_work_again()) retry_ = Retry::kMayHelp;
+    ECLUSE_ASSIGN(const Event event, next);
     if (event == Event::kAbandoned) break;
     if (event == Event::kEnd) return on_end().map_error(unusable_reply);
     if (event == Event::kHead) ECLUSE_TRY(on_head(transfer.head()));
@@ -64,13 +72,12 @@ Result<> Relay::pump(http::Transfer& transfer) {
     if (event != Event::kIdle) last_heard = now;
     if (now - last_heard >= patience_) {
       failure_status_ = 504;
+      retry_ = Retry::kMayHelp;
       return fail(
           "the provider timed out: it sent nothing for {} s (gateway.upstream_timeout_seconds)",
           patience_.count());
     }
-    if (stream_ && stream_->holding() && now - last_written_ >= kKeepAlivePeriod) {
-      write(stream_->keep_alive());
-    }
+    if (stream_ && stream_->holding()) keep_alive();
   }
   return {};
 }
@@ -97,7 +104,6 @@ Result<> Relay::on_head(const http::ResponseHead& head) {
 void Relay::start(Mode mode) {
   mode_ = mode;
   if (mode == Mode::kEvents) stream_ = dialect_.stream(*judge_);
-  started_ = true;
   agent_gone_ = !exchange_.start(head_);
   last_written_ = Clock::now();
 }
@@ -129,7 +135,7 @@ Result<> Relay::on_data(std::string_view data) {
 }
 
 Result<> Relay::on_end() {
-  if (!started_) {
+  if (!has_started()) {
     if (judge_ != nullptr) {
       ECLUSE_ASSIGN(whole_, dialect_.rewrite_reply(whole_, *judge_));
     } else {

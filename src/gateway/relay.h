@@ -13,9 +13,12 @@
 
 namespace ecluse::gateway {
 
-// An error of ecluse's own, in a form that the agent shows at once.
+// The providers' SDKs try a request again when the network fails, and must through ecluse too.
+enum class Retry : std::uint8_t { kUseless, kMayHelp };
+
+// An error of ecluse's own, in a form that the agent shows.
 void respond_error(http::Exchange& exchange, const dialects::Dialect& dialect, int status,
-                   std::string_view message);
+                   std::string_view message, Retry retry = Retry::kUseless);
 
 // Sends one request upstream once it is inspected, and brings its reply back to the agent.
 class Relay {
@@ -44,6 +47,10 @@ class Relay {
   Result<> on_data(std::string_view data);
   Result<> on_end();
   void start(Mode mode);
+  [[nodiscard]] bool has_started() const {
+    return mode_ == Mode::kAsItIs || mode_ == Mode::kEvents;
+  }
+  void keep_alive();
   void write(std::string_view bytes);
 
   http::Exchange& exchange_;
@@ -59,9 +66,9 @@ class Relay {
   std::string released_;
   std::unique_ptr<dialects::ReplyStream> stream_;
   Clock::time_point last_written_ = Clock::now();
-  bool started_ = false;
   bool agent_gone_ = false;
   int failure_status_ = 502;
+  Retry retry_ = Retry::kUseless;
 };
 
 }  // namespace ecluse::gateway

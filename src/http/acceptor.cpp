@@ -5,8 +5,10 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -21,6 +23,17 @@ constexpr std::string_view kNoThread = "the system has no thread left for this c
 void enable(const Fd& socket, int level, int option) {
   const int on = 1;
   ::setsockopt(socket.get(), level, option, &on, sizeof on);
+}
+
+// A stream takes five descriptors, and the usual limit is 1024. It is raised only once there is a
+// crowd, since programs that are started later inherit it, and some cannot use high numbers.
+constexpr std::size_t kCrowd = 64;
+void raise_descriptor_limit() {
+  constexpr rlim_t kEnough = 16'384;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, kEnough));
+  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 class ThreadedAcceptor final : public Acceptor {
@@ -79,6 +92,7 @@ class ThreadedAcceptor final : public Acceptor {
       excuse_(socket.get(), fmt::format("more than {} connections are open", most_connections_));
       return;
     }
+    if (connections_.size() == kCrowd) raise_descriptor_limit();
     enable(socket, IPPROTO_TCP, TCP_NODELAY);
     Connection& connection = connections_.emplace_back();
     connection.socket = std::move(socket);

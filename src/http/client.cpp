@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 #include <system_error>
@@ -19,7 +20,7 @@ namespace {
 constexpr long kConnectSeconds = 10;
 constexpr long kReceiveSize = 64L * 1024;
 constexpr long kSendSize = 256L * 1024;
-constexpr std::size_t kMostIdleLines = 8;
+constexpr std::size_t kMostIdleLines = 32;
 // Nothing is read until the caller has taken what came before, so only decompression gets here.
 constexpr std::size_t kMostBuffered = 64 * kMiB;
 
@@ -122,6 +123,18 @@ class CurlTransfer final : public Transfer {
 
   [[nodiscard]] const ResponseHead& head() const override { return head_; }
   [[nodiscard]] std::string_view data() const override { return data_; }
+  [[nodiscard]] bool may_work_again() const override {
+    constexpr std::array kPassing{CURLE_COULDNT_RESOLVE_PROXY,
+                                  CURLE_COULDNT_RESOLVE_HOST,
+                                  CURLE_COULDNT_CONNECT,
+                                  CURLE_OPERATION_TIMEDOUT,
+                                  CURLE_SSL_CONNECT_ERROR,
+                                  CURLE_SEND_ERROR,
+                                  CURLE_RECV_ERROR,
+                                  CURLE_GOT_NOTHING,
+                                  CURLE_PARTIAL_FILE};
+    return std::ranges::find(kPassing, outcome_) != kPassing.end();
+  }
 
  private:
   [[nodiscard]] bool is_usable() const { return line_->multi && line_->easy && line_->hang_ups; }
@@ -288,28 +301,26 @@ class CurlTransfer final : public Transfer {
 
 class CurlClient final : public Client {
  public:
-  explicit CurlClient(const Curl& curl) : curl_(curl), trust_(trust_from_environment(curl)) {}
-
   Result<std::unique_ptr<Transfer>> send(const RequestHead& head, std::string_view body,
                                          int watched_socket) override {
-    ECLUSE_ASSIGN(Route route, route_to(curl_, head.target));
+    // Loading takes a fifth of a run's start, and the agent is slower to its first request.
+    ECLUSE_ASSIGN(const Curl* curl, Curl::load());
+    std::call_once(trust_read_, [&] { trust_ = trust_from_environment(*curl); });
+    ECLUSE_ASSIGN(Route route, route_to(*curl, head.target));
     auto transfer =
-        std::make_unique<CurlTransfer>(curl_, pool_, trust_, std::move(route), watched_socket);
+        std::make_unique<CurlTransfer>(*curl, pool_, trust_, std::move(route), watched_socket);
     ECLUSE_TRY(transfer->begin(head, body));
     return transfer;
   }
 
  private:
-  const Curl& curl_;
+  std::once_flag trust_read_;
   Trust trust_;
   LinePool pool_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Client>> Client::create() {
-  ECLUSE_ASSIGN(const Curl* curl, Curl::load());
-  return std::make_unique<CurlClient>(*curl);
-}
+Result<std::unique_ptr<Client>> Client::create() { return std::make_unique<CurlClient>(); }
 
 }  // namespace ecluse::http

@@ -26,6 +26,8 @@ class Transfer {
   virtual Result<Event> next(std::chrono::milliseconds patience) = 0;
   [[nodiscard]] virtual const ResponseHead& head() const = 0;
   [[nodiscard]] virtual std::string_view data() const = 0;
+  // After an error: whether it was the network's, and so may pass.
+  [[nodiscard]] virtual bool may_work_again() const = 0;
 };
 
 // Verifies TLS, follows the user's proxy and CA settings, reuses connections and follows no

@@ -41,7 +41,7 @@ class Exchange {
 };
 
 struct ServerLimits {
-  std::size_t connections = 256;
+  std::size_t connections = 1024;  // The providers' SDKs open up to 1000.
   // For a request's whole head, and for each pause in its body.
   std::chrono::milliseconds read_time = std::chrono::seconds(30);
   // For a client that sends no next request, or takes no more of a response.
