@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import network  # noqa: E402
+from harness import audit_plugin, network  # noqa: E402
 from harness.agents import AGENTS, Agent  # noqa: E402
 from harness.claude import Claude  # noqa: E402
 from harness.conversation import Conversation  # noqa: E402
@@ -22,12 +22,13 @@ from harness.users import machine_for  # noqa: E402
 from harness.world import World  # noqa: E402
 
 
-def pytest_configure() -> None:
+def pytest_configure(config: pytest.Config) -> None:
     # Before any thread or worker starts: a process with threads cannot enter a user namespace.
     network.isolate()
     # A shell's background job ignores these, and so would every program that a test starts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    config.pluginmanager.register(audit_plugin)
 
 
 @pytest.fixture
@@ -54,11 +55,9 @@ def elsewhere() -> Iterator[Provider]:
 def machine(
     tmp_path_factory: pytest.TempPathFactory, provider: Provider, secrets: Secrets
 ) -> Iterator[Machine]:
-    """Every test that uses it ends with a search for leaked secrets."""
     made = Machine(tmp_path_factory.mktemp("machine"), provider, secrets)
     yield made
     made.shut_down()
-    made.audit()
 
 
 @pytest.fixture(params=["root", "ordinary"])

@@ -5,6 +5,7 @@ import json
 import openai
 import pytest
 import zstandard
+from harness.audit import Why, expect
 from harness.conversation import REFUSAL, REFUSED_TOOL, Conversation
 from harness.dialects import CHAT, RESPONSES
 from harness.messages import call, encode, result, thinking, user
@@ -294,8 +295,7 @@ print(dict(os.environ))
 
 
 def test_the_key_goes_only_to_its_own_providers_model_routes(machine, provider, secrets):
-    machine.provider_may_hold_secrets = True
-    key = machine.env["OPENAI_API_KEY"] = secrets.shapeless()
+    key = machine.env["OPENAI_API_KEY"] = expect(Why.KEY, secrets.shapeless())
     added = {
         ("OPENAI_BASE_URL", "/responses"): True,
         ("OPENAI_BASE_URL", "/chat/completions"): True,

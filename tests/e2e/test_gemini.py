@@ -6,6 +6,7 @@ import json
 import pytest
 from google import genai
 from harness import kiro
+from harness.audit import Why, expect
 from harness.conversation import REFUSAL, REFUSED_TOOL, Conversation
 from harness.dialects import ANTHROPIC, GEMINI, KIRO
 from harness.gemini import MODEL, chunk
@@ -61,8 +62,8 @@ def test_the_sdk_reads_a_rewritten_reply_whose_calls_had_no_ids(
 
 
 def test_only_signatures_and_media_are_left_alone(machine, provider, secrets):
-    machine.provider_may_hold_secrets = True
-    opaque, token = base64.b64encode(secrets.token().encode()).decode(), secrets.token()
+    hidden, token = expect(Why.OPAQUE, secrets.token()), secrets.token()
+    opaque = base64.b64encode(hidden.encode()).decode()
     image = {"inline_data": {"mime_type": "image/png", "data": "iVBORw0K" + "A" * 600 + opaque}}
     posing = {"thought_signature": token, "inline_data": {"mime_type": "image/png", "data": token}}
     wanted = {"function_call": {"name": "look", "args": posing}, "thought_signature": opaque}

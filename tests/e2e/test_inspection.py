@@ -5,6 +5,7 @@ import shutil
 import ssl
 
 import pytest
+from harness.audit import Why, expect
 from harness.dialects import GEMINI, KIRO
 from harness.messages import call, request, user
 from harness.planted import the_marker
@@ -108,8 +109,7 @@ def test_nothing_else_reaches_an_inspected_host(machine, world, upstream):
 
 
 def test_a_login_passes_untouched_and_carries_nothing_else(machine, world, upstream, secrets):
-    machine.provider_may_hold_secrets = True
-    login, other = secrets.token(), secrets.token()
+    login, other = expect(Why.KEY, secrets.token()), secrets.token()
     machine.write(".env", f"LOGIN={login}\nOTHER={other}\n")
     machine.write("renew", f"grant_type=refresh_token&refresh_token={login}")
     machine.write("smuggle", json.dumps({"refreshToken": login, "note": other}))

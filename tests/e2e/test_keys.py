@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from harness.audit import Why, expect
 from harness.machine import eventually
 from harness.messages import call, request, user
 from harness.planted import markers
@@ -299,8 +300,7 @@ def test_a_keyring_with_no_password_is_a_plain_file(machine, secrets, keyring):
 
 @pytest.mark.parametrize("api", [ANTHROPIC, ("OPENAI", "/chat/completions", "authorization")])
 def test_the_gateway_adds_a_stored_key(machine, provider, secrets, keyring, api):
-    machine.provider_may_hold_secrets = True
-    key = store(machine, f"{api[0]}_API_KEY", secrets.shapeless())
+    key = store(machine, f"{api[0]}_API_KEY", expect(Why.KEY, secrets.shapeless()))
     store(machine, "GITHUB_TOKEN", secrets.shapeless())
     done = machine.ecluse("run", "python3", "-c", CLIENT, *api)
     assert "ecluse-placeholder-" in done.stdout and "GITHUB_TOKEN" not in done.stdout, done.stderr
@@ -308,8 +308,7 @@ def test_the_gateway_adds_a_stored_key(machine, provider, secrets, keyring, api)
 
 
 def test_serve_gives_a_token_for_a_stored_key(machine, provider, secrets, keyring):
-    machine.provider_may_hold_secrets = True
-    key = store(machine, "ANTHROPIC_API_KEY", secrets.shapeless())
+    key = store(machine, "ANTHROPIC_API_KEY", expect(Why.KEY, secrets.shapeless()))
     password = store(machine, "DB", secrets.shapeless())
     gateway = machine.serve()
     (line,) = machine.printed(gateway.process).splitlines()[3:]
@@ -349,8 +348,11 @@ def test_the_other_agents_work_on_a_stored_key(agent, machine, provider, cache):
 
 
 def test_serve_asks_for_a_key_and_gives_a_token(machine, provider, secrets, open_terminal):
-    machine.provider_may_hold_secrets = True
-    key, terminal, printed = secrets.shapeless(), open_terminal(), machine.workspace / "printed"
+    key, terminal, printed = (
+        expect(Why.KEY, secrets.shapeless()),
+        open_terminal(),
+        machine.workspace / "printed",
+    )
     terminal.enter("ecluse serve --key ANTHROPIC_API_KEY >printed")
     terminal.wait_for("Value for ANTHROPIC_API_KEY")
     terminal.press(key, "Enter")
@@ -362,9 +364,8 @@ def test_serve_asks_for_a_key_and_gives_a_token(machine, provider, secrets, open
 def test_claude_code_works_on_a_stored_key_unless_it_has_a_login(
     machine, provider, secrets, keyring, claude
 ):
-    machine.provider_may_hold_secrets = True
     del machine.env["ANTHROPIC_API_KEY"]
-    key = store(machine, "ANTHROPIC_API_KEY", secrets.shapeless())
+    key = store(machine, "ANTHROPIC_API_KEY", expect(Why.KEY, secrets.shapeless()))
     machine.write("notes.txt", f"build {store(machine, 'DB', secrets.shapeless())}\n")
     reading = call("Bash", command="env; cat notes.txt")
     provider.script(Reply(reading), Reply("Done."))
@@ -419,8 +420,7 @@ def test_the_prompt_shows_nothing_and_leaves_the_terminal_as_it_was(
 
 
 def test_with_no_keychain_a_key_lasts_for_the_run(machine, provider, secrets, open_terminal):
-    machine.provider_may_hold_secrets = True
-    key = secrets.shapeless()
+    key = expect(Why.KEY, secrets.shapeless())
     told = refusal(machine, "keys", "set", "ANTHROPIC_API_KEY", stdin=key)
     assert "no keychain" in told and "--key NAME" in told
     assert "no terminal" in refusal(machine, "run", "--key", "ANTHROPIC_API_KEY", "true")

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from harness.audit import Why, expect
 from harness.provider import Raw
 
 CLIENT = """
@@ -20,8 +21,7 @@ print(dict(os.environ))
 
 @pytest.fixture
 def key(machine, secrets):
-    machine.provider_may_hold_secrets = True
-    machine.env["ANTHROPIC_API_KEY"] = secrets.shapeless()
+    machine.env["ANTHROPIC_API_KEY"] = expect(Why.KEY, secrets.shapeless())
     return machine.env["ANTHROPIC_API_KEY"]
 
 

@@ -4,6 +4,7 @@ import itertools
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+from harness.audit import Why, expect
 from harness.conversation import Conversation
 from harness.messages import call, encode, request, thinking, user
 from harness.planted import markers, the_marker
@@ -99,8 +100,7 @@ def test_signed_thinking_makes_the_round_trip_unchanged(chat, machine, provider,
 def test_a_secret_learnt_late_stays_as_sent_and_the_person_is_told_to_rotate_it(
     chat, machine, provider, secrets
 ):
-    machine.provider_may_hold_secrets = True
-    value = secrets.shapeless()
+    value = expect(Why.LEARNT_LATE, secrets.shapeless())
     prompt = f"saw {value} today"
     assert chat.seen(prompt) == prompt
     machine.write(".env", f"API_SECRET={value}\n")
@@ -112,8 +112,7 @@ def test_a_secret_learnt_late_stays_as_sent_and_the_person_is_told_to_rotate_it(
 
 
 def test_sent_unedited_holds_only_within_its_own_conversation(machine, secrets):
-    machine.provider_may_hold_secrets = True
-    value = secrets.shapeless()
+    value = expect(Why.LEARNT_LATE, secrets.shapeless())
     first, second = Conversation(machine, "One task."), Conversation(machine, "Another task.")
     assert first.use(call("Bash", command="./report"), f"saw {value}") == f"saw {value}"
     machine.write(".env", f"API_SECRET={value}\n")

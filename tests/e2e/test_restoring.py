@@ -263,7 +263,6 @@ def test_a_value_that_a_failed_edit_echoes_is_masked_again(chat, provider, confi
 
 
 def test_the_model_may_use_its_own_made_up_password_again(machine, chat, secrets):
-    machine.provider_may_hold_secrets = True
     password = secrets.noise(14) + "7!"
     signup = f"""curl -d '{{"password":"{password}"}}' localhost/signup"""
     chat.use(call("Bash", command=signup), "ok")

@@ -1,6 +1,5 @@
 """Promises 3 and 9: values live only in memory, and what cannot be protected does not start."""
 
-import os
 import re
 import resource
 import signal
@@ -39,7 +38,6 @@ def test_a_crash_leaves_no_value_in_a_core_dump(chat, machine, secrets):
 
 
 def test_a_secret_in_a_path_or_a_refused_command_is_not_journalled(chat, machine, secrets):
-    machine.provider_may_hold_secrets = True  # It wrote them.
     machine.write(".env", "A=1\n")
     for wanted in (
         call("Bash", command=f"TOKEN={secrets.token()} cat .env"),
@@ -48,22 +46,6 @@ def test_a_secret_in_a_path_or_a_refused_command_is_not_journalled(chat, machine
         chat.history.clear()
         chat.propose(wanted)
     assert len(machine.journal("refused")) == 2
-
-
-def lose_key(machine):
-    (machine.state / "marker.key").unlink()
-    return "marker.key"
-
-
-def cut_key(machine):
-    os.truncate(machine.state / "marker.key", 5)
-    return "marker.key"
-
-
-def spoil_ledger(machine):
-    for path in machine.state.glob("ledger.db*"):
-        path.write_bytes(b"not a database" * 1000)
-    return "ledger.db"
 
 
 def block_state(machine):
@@ -81,9 +63,7 @@ def break_upstream(machine):
     return "ANTHROPIC_BASE_URL"
 
 
-@pytest.mark.parametrize(
-    "damage", [lose_key, cut_key, spoil_ledger, block_state, break_settings, break_upstream]
-)
+@pytest.mark.parametrize("damage", [block_state, break_settings, break_upstream])
 def test_nothing_starts_without_its_guard(chat, machine, secrets, damage):
     chat.say(secrets.token())
     machine.gateway.stop()

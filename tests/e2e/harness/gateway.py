@@ -3,11 +3,12 @@
 import http.client
 import json
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from email.message import Message
 from urllib.parse import urlsplit
 
-from . import messages
+from . import audit, messages
 from .dialect import Dialect
 from .messages import Json
 
@@ -43,7 +44,13 @@ class Response:
 
 
 class Gateway:
-    def __init__(self, process: subprocess.Popen[bytes], announced: dict[str, str]) -> None:
+    def __init__(
+        self,
+        process: subprocess.Popen[bytes],
+        announced: dict[str, str],
+        before_stop: Callable[[], None],
+    ) -> None:
+        self._before_stop = before_stop
         self.process = process
         self.announced = announced
         self.url = announced["ANTHROPIC_BASE_URL"]
@@ -81,6 +88,8 @@ class Gateway:
             response = Response(reply.status, reply.headers, reply.read())
         finally:
             connection.close()
+        if response.status != 200:
+            audit.current.add(audit.Place("an error reply", response.body, is_file=True))
         self.responses.append(response)
         return response
 
@@ -95,5 +104,6 @@ class Gateway:
         assert self.send(messages.request(messages.user("Are you still there?"))).message["content"]
 
     def stop(self) -> None:
+        self._before_stop()
         self.process.terminate()
         self.process.wait(TIMEOUT)

@@ -8,7 +8,7 @@ import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from . import tiny_models
+from . import audit, tiny_models
 
 COMMIT = "c0" * 20
 WEIGHTS = "model.safetensors"
@@ -76,6 +76,7 @@ class Hub:
 
     def _start(self, host: str) -> ThreadingHTTPServer:
         def answer(request: BaseHTTPRequestHandler) -> None:
+            audit.received("the hub", request.path, request.headers.items())
             self._answer(host, request)
 
         methods = {"do_GET": answer, "do_HEAD": answer, "log_message": lambda *_: None}

@@ -1,8 +1,10 @@
 """A throw-away home and git workspace in which ecluse runs with a clean environment."""
 
 import contextlib
+import functools
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -10,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from . import audit
 from .gateway import TIMEOUT, Gateway
 from .messages import Json
 from .planted import Secrets
@@ -18,7 +21,12 @@ from .provider import Provider
 REPOSITORY = Path(__file__).resolve().parents[3]
 ECLUSE = Path(os.environ.get("ECLUSE", REPOSITORY / "build/release/ecluse")).resolve()
 
-AGENTS_OWN = (".claude", "claude-", ".codex", ".gemini", "opencode", "agents")
+# Files that the audit passes over, because other programs write them.
+NOT_OURS = re.compile(
+    r"\.git/objects/"  # What a test commits.
+    # An agent saves restored values in its own history: a limit that the manual states.
+    r"|/(\.?claude/(projects|file-history)|\.?codex/sessions|\.?gemini/tmp)/"
+)
 
 T = TypeVar("T")
 
@@ -31,8 +39,29 @@ def eventually(probe: Callable[[], T], what: str, seconds: float = TIMEOUT / 2) 
     return found
 
 
+@functools.cache
 def is_sanitized() -> bool:
-    return b"__asan_init" in ECLUSE.read_bytes()
+    program = ECLUSE.read_bytes()
+    return b"__asan_init" in program or b"__tsan_init" in program
+
+
+def _sanitizer_options(report: Path) -> dict[str, str]:
+    """Sends each report to a file, so that the audit finds it whoever has the process's stderr."""
+    wanted = {
+        "ASAN_OPTIONS": f"log_path={report}:handle_abort=1",
+        "UBSAN_OPTIONS": f"log_path={report}:abort_on_error=1",
+        "TSAN_OPTIONS": f"log_path={report}",
+    }
+    chosen = {name: f"{ours}:{os.environ.get(name, '')}" for name, ours in wanted.items()}
+    return chosen if is_sanitized() else {}
+
+
+def descendants(pid: int) -> Iterator[int]:
+    with contextlib.suppress(OSError):
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in map(int, listing.read_text().split()):
+                yield child
+                yield from descendants(child)
 
 
 class Machine:
@@ -56,11 +85,11 @@ class Machine:
             "ANTHROPIC_BASE_URL": provider.url,
             "GOOGLE_GEMINI_BASE_URL": provider.url,
             "OPENAI_BASE_URL": f"{provider.url}/v1",
-            **{name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")},
+            # The workspace can be written inside the sandbox too.
+            **_sanitizer_options(self.workspace / "sanitizer"),
         }
-        # Set by a test in which a secret reaches the provider by design.
-        self.provider_may_hold_secrets = False
-        self._may_hold_secrets: set[Path] = set()
+        self._written: dict[str, list[bytes]] = {}
+        provider.on_request = self._collect_passing_files
         self._processes: list[subprocess.Popen[bytes]] = []
         self._gateways: list[Gateway] = []
         for folder in (self.workspace, self.programs, self.root / "tmp", self.root / "output"):
@@ -72,11 +101,11 @@ class Machine:
         return str(self.workspace / name)
 
     def write(self, name: str | Path, content: str) -> str:
-        """Writes the exact bytes. Only files made here, and the agent's own, may hold secrets."""
-        path = self.workspace / name
+        """Writes the exact bytes. The audit lets the file keep the secrets that are in them."""
+        path = Path(os.path.normpath(self.workspace / name))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode())
-        self._may_hold_secrets.add(path.resolve())
+        self._written.setdefault(str(path), []).append(content.encode())
         return str(path)
 
     def read(self, name: str | Path) -> str:
@@ -139,7 +168,7 @@ class Machine:
         )
         assert process.poll() is None, self.printed(process, "err")
         announced = dict(line.split("=", 1) for line in self.printed(process).splitlines()[:3])
-        self._gateways.append(Gateway(process, announced))
+        self._gateways.append(Gateway(process, announced, self.collect))
         return self._gateways[-1]
 
     @property
@@ -158,6 +187,14 @@ class Machine:
         return [entry for entry in entries if event in (None, entry["event"])]
 
     def shut_down(self) -> None:
+        if any(process.poll() is None for process in self._processes):
+            self.collect()
+        try:
+            self._stop_processes()
+        finally:
+            self.collect()
+
+    def _stop_processes(self) -> None:
         for process in self._processes:
             if process.poll() is None:
                 process.terminate()
@@ -168,31 +205,34 @@ class Machine:
                 process.wait()
                 raise AssertionError(f"ecluse ignored SIGTERM: {process.args!r}")
 
-    def _audited(self) -> Iterator[tuple[str, bytes]]:
-        for path in self.root.rglob("*"):
-            # An agent saves restored values in its own history: a limit that the manual states.
-            agents_own = any(p.startswith(AGENTS_OWN) for p in path.relative_to(self.root).parts)
-            if path.is_file() and not (
-                path.is_symlink() or agents_own or path in self._may_hold_secrets
-            ):
-                yield str(path), path.read_bytes()
-        for gateway in self._gateways:
-            yield from (("an error reply", r.body) for r in gateway.responses if r.status != 200)
-        if not self.provider_may_hold_secrets:
-            for number, request in enumerate(self.provider.received):
-                yield (
-                    f"request {number}",
-                    f"{request.path}\n{request.headers}".encode() + request.body,
-                )
+    def collect_folder(self, folder: Path) -> None:
+        for parent, _, names in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in names):
+                if NOT_OURS.search(path) or os.path.islink(path) or not os.path.isfile(path):
+                    continue
+                with contextlib.suppress(OSError):  # A run that is under way removes files.
+                    data, written = Path(path).read_bytes(), self._written.get(path, [])
+                    if data and data not in written:
+                        own = self.secrets.found_in(b"\n".join(written)) if written else []
+                        name = path.removeprefix(f"{self.root}/")
+                        audit.current.add(audit.Place(name, data, True, frozenset(own)))
+
+    def _collect_passing_files(self) -> None:
+        """Temporary folders, and each sandbox's store with its stand-ins, end with their run."""
+        for folder in (self.root / "tmp").glob("ecluse*"):
+            self.collect_folder(folder)
+        running = [process.pid for process in self._processes if process.returncode is None]
+        for pid in running:
+            stores = (Path(f"/proc/{child}/root/run/ecluse") for child in descendants(pid))
+            if store := next((each for each in stores if os.path.isdir(each)), None):
+                self.collect_folder(store)
+
+    def collect(self) -> None:
+        """Gives the audit every file as it is now. A database's log, too, ends with its run."""
+        self._collect_passing_files()
+        self.collect_folder(self.root)
 
     def audit(self) -> None:
-        """No planted secret is in a file or output of ecluse, or reached the provider."""
-        leaks = {
-            place: found
-            for place, data in self._audited()
-            if (found := self.secrets.found_in(data))
-        }
-        assert not leaks, f"secrets leaked: {leaks}"
-        for process in self._processes:
-            errors = self.printed(process, "err")
-            assert "Sanitizer" not in errors and "runtime error:" not in errors, errors
+        """What the end of every test does."""
+        self.collect()
+        audit.current.check()

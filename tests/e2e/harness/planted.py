@@ -6,9 +6,10 @@ import random
 import re
 import string
 
+from . import audit
+from .search import Search
+
 MARKER = re.compile(r"⟦ecluse:secret#(?P<number>\d{10}) type=\w+ len=(?P<length>\d+) kind=[\w.-]+⟧")
-FRAGMENT = 16
-STRIDE = 8
 
 LETTERS_AND_DIGITS = string.ascii_letters + string.digits
 
@@ -24,29 +25,26 @@ def the_marker(text: str) -> str:
 
 
 class Secrets:
-    """Makes secrets and remembers them, so that `found_in` can search for all of them."""
+    """Makes secrets and remembers them, for `found_in` and the leak audit."""
 
     def __init__(self, seed: str) -> None:
         self._random = random.Random(seed)
-        self._fragments: set[bytes] = set()
-        self._short: set[bytes] = set()
+        self._values: set[str] = set()
+        self._search: Search | None = None
 
     def noise(self, length: int, alphabet: str = LETTERS_AND_DIGITS) -> str:
         """Random text that is no secret."""
         return "".join(self._random.choices(alphabet, k=length))
 
     def plant(self, value: str) -> str:
-        raw = value.encode()
-        if len(raw) < FRAGMENT + STRIDE:
-            self._short.add(raw)
-        self._fragments.update(raw[at : at + FRAGMENT] for at in range(len(raw) - FRAGMENT + 1))
+        self._values.add(value)
+        self._search = None
+        audit.current.secrets.add(value)
         return value
 
-    def found_in(self, data: bytes) -> list[bytes]:
-        """Finds a short value whole, and any 24 bytes of a longer one."""
-        samples = (data[at : at + FRAGMENT] for at in range(0, len(data), STRIDE))
-        found = self._fragments.intersection(samples)
-        return sorted(found | {value for value in self._short if value in data})
+    def found_in(self, data: bytes) -> list[str]:
+        search = self._search = self._search or Search(self._values)
+        return sorted(search.found_in(data))
 
     def shapeless(self, length: int = 32, alphabet: str = LETTERS_AND_DIGITS) -> str:
         """No rule can tell this from an id: only its context, or knowing it, gives it away."""

@@ -5,6 +5,7 @@ import json
 import select
 import socket
 import ssl
+import struct
 import threading
 import traceback
 from collections import deque
@@ -14,7 +15,7 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from . import messages
+from . import audit, messages
 from .dialect import Dialect
 from .dialects import ANTHROPIC, DIALECTS
 from .messages import Json
@@ -68,6 +69,7 @@ class Raw:
     headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
     wait: float = 0  # Before the status line.
     broken: bool = False  # Closes the connection without ending the body.
+    reset: bool = False  # Resets it instead, and with a status of 0 before the status line.
 
 
 def stream(chunks: Iterable[bytes | float], **options: Any) -> Raw:
@@ -112,6 +114,7 @@ class Provider:
         self.connections = 0
         self.hung_up = threading.Event()
         self.otherwise: Step = lambda _: Reply("Done.")
+        self.on_request: Callable[[], None] = lambda: None
         self._steps: deque[Step] = deque()
         self._server = _Server(self, port)
         if tls:
@@ -122,6 +125,9 @@ class Provider:
 
     def script(self, *steps: Step) -> None:
         self._steps.extend(steps)
+
+    def forget_script(self) -> None:
+        self._steps.clear()
 
     @property
     def last(self) -> Received:
@@ -159,7 +165,7 @@ class Provider:
 
 
 class _Server(ThreadingHTTPServer):
-    request_queue_size = 64
+    request_queue_size = 512
 
     def __init__(self, provider: Provider, port: int) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
@@ -181,6 +187,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def respond(self) -> None:
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        audit.received("the provider", self.path, self.headers.items(), body)
+        self.server.provider.on_request()
         reply = self.server.provider.answer(Received(self.command, self.path, self.headers, body))
         try:
             self._send(reply)
@@ -195,8 +203,16 @@ class _Handler(BaseHTTPRequestHandler):
         if readable and not self.connection.recv(1, socket.MSG_PEEK):
             raise ConnectionResetError
 
+    def _reset(self) -> None:
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.rfile.close()
+        self.connection.close()
+        raise ConnectionResetError
+
     def _send(self, reply: Raw) -> None:
         self._pause(reply.wait)
+        if reply.status == 0:
+            self._reset()
         self.send_response(reply.status)
         for name, value in {**reply.headers, "transfer-encoding": "chunked"}.items():
             self.send_header(name, value)
@@ -208,6 +224,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
             else:
                 self._pause(chunk)
+        if reply.reset:
+            self._reset()
         if reply.broken:
             self.close_connection = True
         else:

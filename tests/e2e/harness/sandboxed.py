@@ -34,6 +34,7 @@ class Shell:
 
     def end(self) -> str:
         """The closing summary."""
+        self.machine.collect()
         self.process.communicate(timeout=TIMEOUT)
         return self.machine.printed(self.process, "err")
 

@@ -112,5 +112,6 @@ class Terminal:
 
     def close(self) -> None:
         if self._open:
+            self.machine.collect()
             self._tmux("kill-server")
         self._open = False

@@ -56,7 +56,14 @@ tools = server.streamable_http_app()
 async def app(scope, receive, send):
     allowed = (b"authorization", f"Bearer {TOKEN}".encode()) in scope.get("headers", [])
     handler = tools if allowed or scope["type"] != "http" else Response(status_code=401)
-    await handler(scope, receive, send)
+
+    async def record():
+        message = await receive()
+        with Path(sys.argv[1]).with_name("tracker-received").open("ab") as log:  # For the audit.
+            log.write(scope.get("query_string", b"") + message.get("body", b""))
+        return message
+
+    await handler(scope, record, send)
 
 
 listener = socket.create_server(("127.0.0.1", 0))

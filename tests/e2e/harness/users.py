@@ -60,4 +60,3 @@ def machine_for(user: str, provider: Provider, secrets: Secrets) -> Iterator[Mac
             yield made
         finally:
             made.shut_down()
-        made.audit()

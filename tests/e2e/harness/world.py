@@ -14,7 +14,7 @@ from typing import Any
 
 import pytest
 
-from . import network
+from . import audit, network
 from .machine import Machine
 
 # The first lies just past the shared address space, so it counts as public.
@@ -53,6 +53,7 @@ class Site:
 
             def do_GET(self) -> None:
                 body = self.rfile.read(int(self.headers.get("content-length", 0)))
+                audit.received("a site", self.path, self.headers.items(), body)
                 site.received.append((f"{self.command} {self.path}", dict(self.headers), body))
                 reply = site.files.get(self.path, self.path.encode())
                 self.send_response(200)
@@ -93,6 +94,7 @@ class World:
         while self._open:
             with contextlib.suppress(TimeoutError):
                 query, sender = self._queries.recvfrom(512)
+                audit.received("the name server", query)
                 self.looked_up.append(query)
                 self._queries.sendto(query[:2] + b"\x81\x83" + query[4:], sender)
 
