@@ -133,7 +133,9 @@ class CurlTransfer final : public Transfer {
                                   CURLE_RECV_ERROR,
                                   CURLE_GOT_NOTHING,
                                   CURLE_PARTIAL_FILE};
-    return std::ranges::find(kPassing, outcome_) != kPassing.end();
+    // Nothing listens there, which the person had better hear at once.
+    return std::ranges::find(kPassing, outcome_) != kPassing.end() &&
+           system_error() != ECONNREFUSED;
   }
 
  private:
@@ -247,6 +249,12 @@ class CurlTransfer final : public Transfer {
     return {};
   }
 
+  [[nodiscard]] int system_error() const {
+    long number = 0;
+    curl_.easy_getinfo(line_->easy.get(), CURLINFO_OS_ERRNO, &number);
+    return static_cast<int>(number);
+  }
+
   [[nodiscard]] std::string cause(CURLcode code) const {
     if (code == CURLE_OK || code == CURLE_WRITE_ERROR) {
       return head_done_ ? fmt::format("a piece of the reply decompresses to more than {} MiB",
@@ -257,10 +265,8 @@ class CurlTransfer final : public Transfer {
     const std::string_view detail = detail_.data();
     const bool quotable = !detail.empty() && detail.find_first_of("@?") == std::string_view::npos;
     std::string text = printable(quotable ? detail : curl_.easy_strerror(code));
-    long number = 0;
-    curl_.easy_getinfo(line_->easy.get(), CURLINFO_OS_ERRNO, &number);
-    if (code == CURLE_COULDNT_CONNECT && number != 0) {
-      text += fmt::format(" ({})", std::generic_category().message(static_cast<int>(number)));
+    if (code == CURLE_COULDNT_CONNECT && system_error() != 0) {
+      text += fmt::format(" ({})", std::generic_category().message(system_error()));
     }
     if (code == CURLE_PARTIAL_FILE) text = "the reply is truncated: " + text;
     if (code == CURLE_PEER_FAILED_VERIFICATION) {

@@ -66,6 +66,7 @@ def test_an_approved_edit_moves_a_secret_in_and_never_reaches_into_one(
 ):
     value, token = secrets.plant(f"{secrets.noise(9)}3000{secrets.noise(9)}"), secrets.token()
     path = machine.write(".env", f"API_KEY={value}\nPORT=3000\n")
+    machine.may_hold(path, token)
     moved = f"4000\nTOKEN={the_marker(chat.seen(token))}"
     applied(
         chat, call("Edit", file_path=path, old_string="3000", new_string=moved, replace_all=True)

@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
 import pytest
+from harness.audit import Why, expect
 from harness.machine import eventually
 from harness.messages import call, request, user
 from harness.provider import Provider, Raw
@@ -147,7 +148,8 @@ def test_a_header_names_a_stored_key_and_stays_with_its_collector(machine, colle
     )
     machine.configure(settings)
     assert doctor(machine).startswith("note") and "OTEL" in doctor(machine)
-    key = secrets.shapeless()
+    key = expect(Why.KEY, secrets.shapeless())
+    machine.may_hold(kept, key)
     assert machine.ecluse("keys", "set", "OTEL", stdin=key).returncode == 0
     leak(machine)
     eventually(lambda: collector.taken, "the event")

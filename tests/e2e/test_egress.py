@@ -10,6 +10,7 @@ import struct
 import threading
 
 import pytest
+from harness.audit import Why, expect
 from harness.machine import eventually
 from harness.world import Site
 
@@ -277,7 +278,7 @@ def test_the_persons_own_proxy_is_used(machine, world, secrets):
             connection.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
         beyond(connection)
 
-    password = secrets.shapeless()
+    password = expect(Why.KEY, secrets.shapeless())
     url = f"http://me:{password}@127.0.0.1:{world.listen('127.0.0.1', 0, parent)}"
     machine.env |= {"HTTPS_PROXY": url, "HTTP_PROXY": url, "NO_PROXY": ".corp.test"}
     direct = world.site("wiki.corp.test")

@@ -9,6 +9,7 @@ import sqlite3
 import tempfile
 
 import pytest
+from harness.audit import Why, expect
 from harness.machine import eventually
 from harness.mcp_wire import (
     META,
@@ -371,7 +372,7 @@ def test_a_session_that_expired_is_renewed_and_failures_name_their_cause(machine
 @pytest.fixture
 def stored_key(machine, secrets, elsewhere):
     """Its value. The sandbox may use it with /bound."""
-    value = secrets.shapeless()
+    value = expect(Why.KEY, secrets.shapeless())
     socket = f"{tempfile.mkdtemp()}/cache"
     machine.configure(
         f"""keys.helper = 'cache --socket {socket}'

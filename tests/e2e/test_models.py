@@ -6,6 +6,7 @@ import shutil
 import signal
 
 import pytest
+from harness.audit import Why, expect
 from harness.hub import WEIGHTS, Hub, jam_detector
 from harness.machine import eventually
 from harness.mcp_wire import Wire
@@ -261,7 +262,7 @@ def test_a_gated_model_gets_the_token_and_other_hosts_do_not(machine, hub, secre
             machine.write(machine.home / ".cache/huggingface/token", token + "\r\n")
         return machine.ecluse("models", "install", JAM, "--yes").stderr
 
-    hub.token = secrets.token()
+    hub.token = expect(Why.KEY, secrets.token())
     assert all(part in refusal_with("") for part in ("401", "gated", "HF_TOKEN"))
     assert all(part in refusal_with("another") for part in ("403", "Accept its licence"))
     refusal_with(hub.token)

@@ -86,7 +86,7 @@ def test_the_file_is_the_proof_after_a_restart_and_in_another_history(machine, c
 
 
 def test_a_rename_carries_the_proof(chat, machine, config):
-    moved = machine.write("settings.py", "")
+    moved = machine.write("settings.py", machine.read(config.path))
     os.rename(config.path, moved)
     assert chat.allowed(config.write(moved))["content"] == config.written
 

@@ -28,6 +28,7 @@ def paths(findings):
 
 def write_bytes(machine, name, content):
     Path(machine.write(name, "")).write_bytes(content)
+    machine.may_hold(name, content)
 
 
 def test_a_finding_says_where_and_what(machine, secrets):

@@ -44,7 +44,9 @@ def tracker(machine):
     token = machine.env["ECLUSE_TRACKER_TOKEN"] = machine.secrets.shapeless()
     script = Path(__file__).parent / "harness/tracker.py"
     command = [sys.executable, "-I", script, machine.write(machine.root / "token", token)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as server:
         machine.env["ECLUSE_TRACKER_URL"] = f"http://127.0.0.1:{int(server.stdout.readline())}/mcp"
         yield lambda: json.loads(server.stdout.readline())
         server.kill()

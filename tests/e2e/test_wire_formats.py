@@ -6,6 +6,7 @@ import json
 import pytest
 from google import genai
 from harness import kiro
+from harness.audit import Why, expect
 from harness.conversation import REFUSAL, REFUSED_TOOL
 from harness.dialects import ANTHROPIC, CHAT, GEMINI, KIRO, RESPONSES
 from harness.messages import (
@@ -129,8 +130,7 @@ def test_what_a_provider_wants_back_goes_back_as_it_came(machine, provider, secr
 
 
 def test_a_cache_breakpoint_that_moves_leaves_the_past_as_it_was(machine, provider, secrets):
-    machine.provider_may_hold_secrets = True
-    late = secrets.shapeless()
+    late = expect(Why.LEARNT_LATE, secrets.shapeless())
     said = {"type": "input_text", "text": f"Order {late}"}
     marked = said | {"prompt_cache_breakpoint": {"mode": "explicit", "ttl": "30m"}}
     rest = [{"role": "assistant", "content": "Yes."}, {"role": "user", "content": "Go on."}]
@@ -142,8 +142,7 @@ def test_a_cache_breakpoint_that_moves_leaves_the_past_as_it_was(machine, provid
 
 
 def test_a_thread_that_anthropic_keeps_is_a_conversation_of_its_own(machine, provider, secrets):
-    machine.provider_may_hold_secrets = True
-    late = secrets.shapeless()
+    late = expect(Why.LEARNT_LATE, secrets.shapeless())
 
     def send(after):
         thread = {"type": "continue", "previous_message_id": after}

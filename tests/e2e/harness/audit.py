@@ -2,7 +2,7 @@
 
 At a test's end, all that ecluse wrote or sent is searched for that test's secrets. At the suite's
 end, all of it is searched again for the secrets of every test. The exceptions are `NOT_OURS` in
-`machine`, a file's own secrets as the test wrote them there, and the calls of `expect`.
+`machine`, the secrets that a test itself puts in a file, and the calls of `expect`.
 """
 
 import enum
@@ -13,7 +13,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .search import Search, unpacked
+from .search import Search, searchable
 
 # The last is what a sanitizer says when it cannot write its report.
 SANITIZER = re.compile(rb"Sanitizer: |: runtime error: |Can't open file: \S*sanitizer")
@@ -56,7 +56,7 @@ class Case:
             places = list(self._places)
         expected = frozenset(self.expected)
         return [
-            Place(p.name, unpacked(p.data), p.is_file, p.own if p.is_file else expected)
+            Place(p.name, searchable(p.data), p.is_file, p.own if p.is_file else expected)
             for p in places
         ]
 
@@ -120,7 +120,7 @@ def conclude(folder: Path) -> tuple[dict[str, list[str]], str]:
     sent = sum(len(place.data) for place in places) - written
     line = (
         f"leak audit: {len(secrets):,} secrets sought in {len(files):,} files of {written:,} bytes"
-        f" and in {sent:,} bytes received: {len(leaks)} leaks"
+        f" and in {sent:,} bytes received, zeros left out: {len(leaks)} leaks"
     )
     named = ", ".join(f"{count} {why}" for why, count in sorted(reasons.items()))
     return leaks, line + (f" (expected at a listener: {named})" if named else "")

@@ -23,9 +23,11 @@ ECLUSE = Path(os.environ.get("ECLUSE", REPOSITORY / "build/release/ecluse")).res
 
 # Files that the audit passes over, because other programs write them.
 NOT_OURS = re.compile(
-    r"\.git/objects/"  # What a test commits.
+    r"\.git/(objects/|COMMIT_EDITMSG)"  # What a test commits.
+    r"|/run/ecluse/likeness-"  # Mounts of the workspace's own files.
     # An agent saves restored values in its own history: a limit that the manual states.
     r"|/(\.?claude/(projects|file-history)|\.?codex/sessions|\.?gemini/tmp)/"
+    r"|/\.?codex/(sqlite/)?\w+\.sqlite|/opencode/(opencode\.db|snapshot/)"
 )
 
 T = TypeVar("T")
@@ -102,11 +104,16 @@ class Machine:
 
     def write(self, name: str | Path, content: str) -> str:
         """Writes the exact bytes. The audit lets the file keep the secrets that are in them."""
-        path = Path(os.path.normpath(self.workspace / name))
+        path = self.workspace / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode())
-        self._written.setdefault(str(path), []).append(content.encode())
+        self.may_hold(path, content.encode())
         return str(path)
+
+    def may_hold(self, name: str | Path, content: str | bytes) -> None:
+        """For a file that the test has someone else put these secrets in."""
+        data = content.encode() if isinstance(content, str) else content
+        self._written.setdefault(os.path.normpath(self.workspace / name), []).append(data)
 
     def read(self, name: str | Path) -> str:
         return (self.workspace / name).read_bytes().decode()

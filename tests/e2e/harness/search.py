@@ -5,14 +5,12 @@ import contextlib
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from urllib.parse import quote, quote_plus
 
 import zstandard
 
 FRAGMENT = 16
-# Any 15 bytes hold a whole word of the data, so only the data's words are looked up.
-WORD = 8
 
 
 def _forms(value: str) -> set[tuple[bytes, int]]:
@@ -30,50 +28,70 @@ def _forms(value: str) -> set[tuple[bytes, int]]:
     return {(form, min(least, len(form))) for form, least in forms if form}
 
 
-def _words(data: bytes, start: int = 0) -> memoryview:
-    view = memoryview(data)[start:]
-    return view[: len(view) - len(view) % WORD].cast("Q")
-
-
-def unpacked(data: bytes) -> bytes:
+def _unpacked(data: bytes) -> bytes:
     """The data, and after it what it decompresses to."""
     with contextlib.suppress(zlib.error, zstandard.ZstdError):
         if data.startswith(b"\x28\xb5\x2f\xfd"):
-            return data + unpacked(zstandard.ZstdDecompressor().decompressobj().decompress(data))
+            return data + _unpacked(zstandard.ZstdDecompressor().decompressobj().decompress(data))
         if data.startswith((b"\x1f\x8b", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")):
-            return data + unpacked(zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data))
+            return data + _unpacked(zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data))
     return data
+
+
+def searchable(data: bytes) -> bytes:
+    """With no zeros, which are most of a database, and half of UTF-16."""
+    return _unpacked(data).replace(b"\0", b"")
+
+
+class _Index:
+    """A match twice as long as a word holds a whole one, so only the data's words are looked up."""
+
+    def __init__(self, word: int, forms: list[tuple[str, bytes, int]]) -> None:
+        self._word, self._forms = word, forms
+        joined = b"\0".join(form for _, form, _ in forms)
+        self._known: set[int] = set()
+        for start in range(word):
+            self._known.update(self._words(joined[start:]))
+
+    def _words(self, data: bytes) -> memoryview:
+        whole = memoryview(data)[: len(data) - len(data) % self._word]
+        return whole.cast({8: "Q", 4: "I", 1: "B"}[self._word])
+
+    def _fragments_around(self, words: set[int]) -> dict[int, set[tuple[str, bytes]]]:
+        around, size = defaultdict(set), self._word
+        for value, form, least in self._forms if words else ():
+            if all(words.isdisjoint(self._words(form[start:])) for start in range(size)):
+                continue
+            for at in range(len(form) - size + 1):
+                if (word := int.from_bytes(form[at : at + size], "little")) in words:
+                    starts = range(max(0, at + size - least), min(at, len(form) - least) + 1)
+                    around[word].update((value, form[each : each + least]) for each in starts)
+        return around
+
+    def search(self, places: Sequence[bytes], found: list[set[str]]) -> None:
+        shared = [self._known.intersection(self._words(data)) for data in places]
+        around = self._fragments_around(set().union(*shared))
+        for data, words, values in zip(places, shared, found, strict=True):
+            for value, fragment in set().union(*(around[word] for word in words)):
+                if value not in values and fragment in data:
+                    values.add(value)
 
 
 class Search:
     def __init__(self, values: Iterable[str]) -> None:
-        forms = [(value, *form) for value in values for form in _forms(value)]
-        self._short = [(value, form) for value, form, _ in forms if len(form) < 2 * WORD - 1]
-        self._long = [each for each in forms if len(each[1]) >= 2 * WORD - 1]
-        joined = b"\xff".join(form for _, form, _ in self._long)
-        self._words: set[int] = set()
-        for start in range(WORD):
-            self._words.update(_words(joined, start))
+        by_word = defaultdict(list)
+        for value in values:
+            for form, least in _forms(value):
+                word = next(word for word in (8, 4, 1) if least >= 2 * word - 1)
+                by_word[word].append((value, form, least))
+        self._indexes = [_Index(word, forms) for word, forms in by_word.items()]
 
-    def _fragments_around(self, words: set[int]) -> dict[int, list[tuple[str, bytes]]]:
-        around = defaultdict(list)
-        for value, form, least in self._long if words else ():
-            for at in range(len(form) - WORD + 1):
-                if (word := int.from_bytes(form[at : at + WORD], "little")) in words:
-                    starts = range(max(0, at + WORD - least), min(at, len(form) - least) + 1)
-                    around[word] += [(value, form[start : start + least]) for start in starts]
-        return around
-
-    def in_each(self, places: Sequence[bytes]) -> Iterator[set[str]]:
+    def in_each(self, places: Sequence[bytes]) -> list[set[str]]:
         """The values that each place holds."""
-        shared = [self._words.intersection(_words(data)) for data in places]
-        around = self._fragments_around(set().union(*shared))
-        for data, words in zip(places, shared, strict=True):
-            found = {value for value, form in self._short if form in data}
-            for value, fragment in (each for word in words for each in around[word]):
-                if value not in found and fragment in data:
-                    found.add(value)
-            yield found
+        found: list[set[str]] = [set() for _ in places]
+        for index in self._indexes:
+            index.search(places, found)
+        return found
 
     def found_in(self, data: bytes) -> set[str]:
-        return next(self.in_each([unpacked(data)]))
+        return self.in_each([searchable(data)])[0]
