@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import tiny_models
+from harness.console import Console
 from harness.machine import TIMEOUT, is_sanitized
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -74,6 +75,10 @@ def test_a_file_that_is_only_come_across_cannot_stop_a_command(machine, name):
         file.unlink()
         if make:
             make(file)
+
+
+def tiny_model(machine):
+    return tiny_models.write(machine.workspace / "model", next(iter(tiny_models.KINDS.values())))
 
 
 def nested_mail(depth):
@@ -151,7 +156,7 @@ def test_too_many_files(machine, files, option, cause):
 def test_standard_input_that_never_ends(machine, command, cause):
     machine.configure("keys.helper = '!true'")
     if "model" in command:
-        tiny_models.write(machine.workspace / "model", next(iter(tiny_models.KINDS.values())))
+        tiny_model(machine)
     status, words = answer(machine, command, "/dev/zero")
     assert status == 2 and cause in words, words
 
@@ -180,3 +185,15 @@ def test_a_request_past_a_limit(machine, provider, case):
     gateway = machine.serve(preexec_fn=cap)
     assert cause in gateway.send(body(), headers=headers).error(400, 413, 451)
     assert not provider.received
+
+
+def test_a_text_past_the_limit_of_the_console(machine):
+    reply = Console(machine).send("/api/inspect", {"text": "a" * 4 * MIB})
+    assert reply.status == 413 and b"4 MiB" in reply.body
+
+
+def test_a_model_past_its_limit(machine):
+    model = tiny_model(machine)
+    os.truncate(machine.write(model / "model.safetensors", ""), 16 * 1024 * MIB + 1)
+    status, words = answer(machine, "classify --model model")
+    assert status == 2 and "limit" in words, words
