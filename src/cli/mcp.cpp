@@ -112,9 +112,7 @@ Result<int> wrap_in_run(mcp::Wrapped server, std::span<const KeyUse> uses,
                        {std::string(McpRoute::kKeyHeader), uses.front().name}};
     address.url = gateway + std::string(McpRoute::kServerPath);
   }
-  ECLUSE_ASSIGN(const auto inspector,
-                mcp::Inspector::through_gateway(gateway + std::string(McpRoute::kJudgePath)));
-  return mcp::wrap(server, *inspector);
+  return mcp::wrap(server, *mcp::Inspector::through_gateway(gateway, McpRoute::kJudgePath));
 }
 
 Result<int> wrap_alone(mcp::Wrapped server, std::span<const KeyUse> uses) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <climits>
 #include <set>
+#include <unordered_map>
 
 #include "base/percent.h"
 #include "base/utf16.h"
@@ -30,6 +31,7 @@ using Role = Text::Role;
 
 // Nothing shorter can give an order or be a file's line, and most strings of a table are.
 constexpr std::size_t kShortestRead = 12;
+constexpr std::size_t kShortText = 256;
 
 // A marker's number is a hash of its value, so it would confirm a guess at any other kind.
 bool cannot_be_guessed(std::string_view value) {
@@ -70,6 +72,7 @@ class McpJudge {
     std::string text;  // For a blob, what it encodes.
     std::vector<Vault::Hit> detected;
     bool is_decoded = false;
+    std::vector<json::Value> repeats;
   };
 
   Result<McpVerdict> judge_log() {
@@ -92,8 +95,7 @@ class McpJudge {
                                         : Channel::kToolResult;
 
     // All are read before any is masked, since one may teach a value that another repeats.
-    std::vector<Piece> pieces;
-    for (const Text& label : dialects::mcp::label(message, method)) pieces.push_back(read(label));
+    std::vector<Piece> pieces = read_all(dialects::mcp::label(message, method), is_outward);
     std::vector<Splice> splices;
     if (is_outward && message.kind() == Message::Kind::kRequest) {
       ECLUSE_ASSIGN(auto refusal, judge_request(message, pieces, splices));
@@ -108,8 +110,12 @@ class McpJudge {
     }
     // What the classifier does not reach in time is wrapped. That must be a long text, and not the
     // protocol's own words after it.
-    std::ranges::stable_sort(pieces, {}, [](const Piece& piece) { return piece.text.size(); });
-    for (Piece& piece : pieces) {
+    std::vector<std::pair<std::size_t, Piece*>> by_size;
+    by_size.reserve(pieces.size());
+    for (Piece& piece : pieces) by_size.emplace_back(piece.text.size() / kShortText, &piece);
+    std::ranges::sort(by_size);
+    for (const auto& [size, next] : by_size) {
+      Piece& piece = *next;
       ECLUSE_ASSIGN(const std::vector<Splice> edits, edit(piece));
       if (edits.empty()) continue;
       if (piece.is_decoded) {
@@ -117,11 +123,29 @@ class McpJudge {
             {piece.label.string.span(), json::quote(to_base64(splice(piece.text, edits)))});
       } else {
         add_string_splices(piece.label.string, edits, splices);
+        for (const json::Value repeat : piece.repeats) add_string_splices(repeat, edits, splices);
       }
     }
     if (splices.empty()) return McpVerdict{};
     put_in_order(splices);
     return McpVerdict{Outcome::kEdited, splice(traffic_.text, splices)};
+  }
+
+  // A server's table has the same keys in each row, and those are read once.
+  std::vector<Piece> read_all(std::span<const Text> labels, bool is_outward) {
+    std::vector<Piece> pieces;
+    std::unordered_map<std::string_view, std::size_t> keys;
+    for (const Text& label : labels) {
+      if (!is_outward && !label.name && !label.tool && !label.uri && label.role == Role::kProse) {
+        const auto [first, is_new] = keys.try_emplace(label.string.raw(), pieces.size());
+        if (!is_new) {
+          pieces[first->second].repeats.push_back(label.string);
+          continue;
+        }
+      }
+      pieces.push_back(read(label));
+    }
+    return pieces;
   }
 
   Piece read(const Text& label) {

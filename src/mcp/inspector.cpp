@@ -1,6 +1,6 @@
 #include "mcp/inspector.h"
 
-#include "http/client.h"
+#include "http/loopback.h"
 
 namespace ecluse::mcp {
 namespace {
@@ -40,29 +40,19 @@ class OwnGuard final : public Inspector {
 
 class GatewayClient final : public Inspector {
  public:
-  GatewayClient(std::string url, std::unique_ptr<http::Client> client)
-      : head_{"POST", std::move(url)}, client_(std::move(client)) {}
+  GatewayClient(std::string url, std::string_view route) : url_(std::move(url)), route_(route) {}
 
   Result<McpVerdict> judge(const McpTraffic& traffic, const Alarm& unwanted) override {
-    const std::string body = traffic.encode();
-    ECLUSE_ASSIGN(const auto transfer, client_->send(head_, body, unwanted.fd()));
-    std::string answer;
-    using enum http::Transfer::Event;
-    for (auto event = kHead; event != kEnd;) {
-      ECLUSE_ASSIGN(event, transfer->next(std::chrono::minutes(3)));
-      if (event == kIdle || event == kAbandoned) return fail("the gateway gave no verdict");
-      if (event == kData) answer += transfer->data();
-    }
-    answer.erase(0, answer.find_first_not_of('\n'));
-    if (transfer->head().status != 200 || answer.empty())
-      return fail("the gateway gave no verdict");
+    const Result<std::string> answer =
+        http::ask_gateway(url_, route_, traffic.encode(), std::chrono::minutes(3), unwanted.fd());
+    if (!answer) return tl::unexpected(answer.error());
+    if (answer->empty()) return fail("the gateway gave no verdict");
     using enum McpVerdict::Outcome;
-    const char letter = answer.front();
-    answer.erase(0, 1);
     for (const auto outcome : {kPasses, kEdited, kRefused}) {
-      if (letter == static_cast<char>(outcome)) return McpVerdict{outcome, std::move(answer)};
+      if (answer->front() == static_cast<char>(outcome))
+        return McpVerdict{outcome, answer->substr(1)};
     }
-    return fail("{}", answer);
+    return fail("{}", answer->substr(1));
   }
 
   Result<std::string> gather_log(std::string_view piece) override {
@@ -80,8 +70,8 @@ class GatewayClient final : public Inspector {
   }
 
  private:
-  const http::RequestHead head_;
-  const std::unique_ptr<http::Client> client_;
+  const std::string url_;
+  const std::string route_;
   std::string held_;
 };
 
@@ -91,9 +81,8 @@ std::unique_ptr<Inspector> Inspector::with_guard(guard::Guard& guard, approval::
   return std::make_unique<OwnGuard>(guard, asker);
 }
 
-Result<std::unique_ptr<Inspector>> Inspector::through_gateway(std::string url) {
-  ECLUSE_ASSIGN(auto client, http::Client::create());
-  return std::make_unique<GatewayClient>(std::move(url), std::move(client));
+std::unique_ptr<Inspector> Inspector::through_gateway(std::string url, std::string_view route) {
+  return std::make_unique<GatewayClient>(std::move(url), route);
 }
 
 }  // namespace ecluse::mcp

@@ -15,8 +15,7 @@ class Inspector {
  public:
   // Both must outlive it.
   static std::unique_ptr<Inspector> with_guard(guard::Guard& guard, approval::Asker& asker);
-  // `url` is that of the gateway's route.
-  static Result<std::unique_ptr<Inspector>> through_gateway(std::string url);
+  static std::unique_ptr<Inspector> through_gateway(std::string url, std::string_view route);
   virtual ~Inspector() = default;
 
   // A question to the person is withdrawn when `unwanted` is raised.

@@ -50,7 +50,7 @@ def test_every_string_is_masked_and_all_other_bytes_stay(machine, secrets, sandb
     )
     wire.agent.write(b"\xef\xbb\xbf\n" + asked[:-1] + b"\r\n")
     assert wire.server.line() == asked
-    answer = '{"result" : {"a":"\\u00e9\\/ @ \\ud800","@":[1e3,"@"]}, "id":"ab"}\n'
+    answer = '{"result" : {"a":"\\u00e9\\/ @ \\ud800","@":[1e3,"@",{"@":0}]}, "id":"ab"}\n'
     wire.server.write(answer.replace("@", token).encode())
     got = wire.agent.line().decode()
     marker = the_marker(got)
