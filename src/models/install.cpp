@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sha1.h>
 #include <sodium.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -120,6 +121,11 @@ Result<> fetch(const OfferedFile& offered, const fs::path& path, const Get& get,
     }
     if (offset != size && ::ftruncate(file.get(), static_cast<off_t>(offset)) != 0) {
       return fail_errno("write", path.native());
+    }
+    // Something else may be filling the disk too.
+    if (struct statvfs disk{};
+        ::fstatvfs(file.get(), &disk) == 0 && disk.f_bavail * disk.f_frsize < kSpare / 2) {
+      return fail("the disk is nearly full. Make room, and the same command goes on from here");
     }
     ECLUSE_TRY(write_all(file.get(), bytes, path.native()));
     size = offset + bytes.size();

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from harness.audit import Why, expect
@@ -243,12 +244,25 @@ def test_a_kill_in_the_middle_loses_nothing(machine, hub):
     assert hub.downloads()[-1].range == f"bytes={half}-"
 
 
-def test_free_space_is_checked_first(machine, hub):
+def on_small_disk(machine, size):
     small = machine.root / "small"
     small.mkdir()
     machine.env["ECLUSE_MODELS"] = str(small / "models")
-    mount = f'mount -t tmpfs -o size=64k none {small} && exec "$@"'
-    under = ("unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh")
+    mount = f'mount -t tmpfs -o size={size} none {small} && exec "$@"'
+    return "unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"
+
+
+def test_a_download_stops_before_the_disk_is_full(machine, hub):
+    hub.flowing.clear()
+    process = machine.start("models", "install", JAM, "--yes", under=on_small_disk(machine, "70m"))
+    eventually(hub.downloads, "the download")
+    Path(f"/proc/{process.pid}/root{machine.root}/small/other").write_bytes(bytes(50 << 20))
+    hub.flowing.set()
+    assert process.wait(30) == 2 and "nearly full" in machine.printed(process, "err")
+
+
+def test_free_space_is_checked_first(machine, hub):
+    under = on_small_disk(machine, "64k")
     done = machine.ecluse("models", "install", JAM, "--yes", under=under)
     assert done.returncode == 2 and "0.1 MB free" in done.stderr and not hub.downloads()
 
