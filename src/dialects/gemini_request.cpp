@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <deque>
 #include <unordered_map>
 
@@ -13,11 +12,9 @@ using json::Member;
 using json::Value;
 
 bool is_fixed_word(std::string_view word) {
-  constexpr auto kWords = std::to_array<std::string_view>(
-      {"id", "name", "args", "text", "role", "user", "model", "parts", "error", "output", "thought",
-       "response", "function", "functionCall", "function_call", "functionResponse",
-       "function_response"});
-  return std::ranges::find(kWords, word) != kWords.end();
+  return is_among(word, {"id", "name", "args", "text", "role", "user", "model", "parts", "error",
+                         "output", "thought", "response", "function", "functionCall",
+                         "function_call", "functionResponse", "function_response"});
 }
 
 // It may be in either alphabet. Gemini CLI fills in a few words where it has none.

@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <array>
-
 #include "dialects/kiro.h"
 #include "dialects/labeller.h"
 #include "dialects/reply.h"
@@ -12,9 +9,8 @@ using json::Member;
 using json::Value;
 
 bool is_fixed_word(std::string_view word) {
-  constexpr auto kWords = std::to_array<std::string_view>(
-      {"", "name", "input", "text", "json", "content", "status", "success", "error", "toolUseId"});
-  return std::ranges::find(kWords, word) != kWords.end();
+  return is_among(word, {"", "name", "input", "text", "json", "content", "status", "success",
+                         "error", "toolUseId"});
 }
 
 class KiroLabeller : Labeller {

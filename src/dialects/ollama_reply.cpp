@@ -61,8 +61,11 @@ class Stream final : public OrderedStream {
     }
     ECLUSE_TRY(read_prose(is_chat_ ? root["message"] : root, chunk, out));
     const auto write = [](const ToolCall& /*asked*/, const ToolCall& call) {
+      // Arguments that came in a string may be any text, and may have lines.
+      std::string input = json::Document::parse(call.input) ? call.input : json::quote(call.input);
+      std::ranges::replace_if(input, is_space, ' ');
       return fmt::format(R"({{"id":{},"function":{{"name":{},"arguments":{}}}}})",
-                         json::quote(call.id), json::quote(call.tool), call.input);
+                         json::quote(call.id), json::quote(call.tool), input);
     };
     const auto frame = [](std::string text, bool /*is_edited*/) { return text += '\n'; };
     ECLUSE_TRY(add_chunk(line, std::move(chunk), write, frame, out));
@@ -81,7 +84,8 @@ class Stream final : public OrderedStream {
         if (block == 0) block = new_block();
         const std::string piece = message[key].text();
         ECLUSE_ASSIGN(const std::string released, prose(block, piece, closes));
-        if (released != piece) chunk.splices.push_back({message[key].span(), json::quote(released)});
+        if (released != piece)
+          chunk.splices.push_back({message[key].span(), json::quote(released)});
         if (closes) block = 0;
       } else if (block != 0 && moves_on) {
         ECLUSE_ASSIGN(const std::string rest, prose(std::exchange(block, 0), "", true));
@@ -96,8 +100,9 @@ class Stream final : public OrderedStream {
     const std::string members =
         key == "thinking" ? fmt::format(R"("{}":"","thinking":{})", main, json::quote(text))
                           : fmt::format(R"("{}":{})", main, json::quote(text));
-    return (is_chat_ ? fmt::format(R"({{"message":{{"role":"assistant",{}}},"done":false}})", members)
-                     : fmt::format(R"({{{},"done":false}})", members)) +
+    return (is_chat_
+                ? fmt::format(R"({{"message":{{"role":"assistant",{}}},"done":false}})", members)
+                : fmt::format(R"({{{},"done":false}})", members)) +
            '\n';
   }
 

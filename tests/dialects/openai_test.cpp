@@ -111,6 +111,18 @@ TEST(OpenAiCalls, AreJudgedInOddShapesOrNotPassedOn) {
   EXPECT_TRUE(contains(got, "refused") && filter(kResponses, {got})) << got;
 }
 
+TEST(OllamaReply, KeepsArgumentsThatCameInAStringWithinTheirCallAndLine) {
+  const auto written = [](std::string_view arguments) {
+    const std::string line = fmt::format(
+        R"({{"message":{{"tool_calls":[{{"function":{{"name":"Bash","arguments":{}}}}}]}},"done":true}})",
+        json::quote(arguments));
+    const std::string got = filter(Ollama(), {line}).value();
+    return got.substr(got.find("arguments") + 11);
+  };
+  EXPECT_EQ(written("{\n}"), "{ }}}]},\"done\":true}\n");
+  EXPECT_EQ(written("{}}},{"), "\"{}}},{\"}}]},\"done\":true}\n");
+}
+
 std::string chunk(std::string_view delta, std::string_view more = "", int index = 0) {
   return fmt::format("{{'id':'r','choices':[{{'index':{},'delta':{{{}}}{}}}]}}", index, delta,
                      more);

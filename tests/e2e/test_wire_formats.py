@@ -257,6 +257,7 @@ def test_googles_sdk_works_through_the_interactions_api(machine, provider, secre
         {"event_type": "interaction.completed", "interaction": whole},
         b"[DONE]",
     )
+    reply.chunks.insert(3, b"\n")  # The gateway's keep-alive.
     answer_all(provider, reply if streamed else Raw([encode(whole)]), *[Raw([encode(whole)])] * 2)
     address = machine.gateway.announced[GEMINI.variable]
     client = genai.Client(api_key="made-up", http_options={"base_url": address})
@@ -278,6 +279,10 @@ def test_googles_sdk_works_through_the_interactions_api(machine, provider, secre
     history = [each.model_dump(exclude_none=True) for each in got.steps]
     client.interactions.create(model="m", input=[*history, answer], store=False)
     assert provider.last.json["input"][1] == whole["steps"][1]
+
+    answer_all(provider, stream(reply.chunks[:-4]))
+    *seen, last = client.interactions.create(model="m", input="Again.", stream=True)
+    assert "ecluse: " in last.error.message and "function_call" not in repr(seen)
 
 
 @pytest.mark.parametrize("streamed", [True, False], ids=["streamed", "whole"])
