@@ -71,6 +71,10 @@ bool holds_secret(const Json& value, std::string_view name, const sandbox::IsSec
   return false;
 }
 
+void announce(std::string_view sentence) {
+  std::ignore = write_all(STDERR_FILENO, fmt::format("ecluse: {}.\n", printable(sentence)), "");
+}
+
 // A header, URL or argument cannot be taken out as a variable can, so its whole server goes.
 void remove_secrets(Json& document, const sandbox::IsSecret& is_secret) {
   const auto is_secret_variable = [&](const std::string& name, const Json& value) {
@@ -78,11 +82,10 @@ void remove_secrets(Json& document, const sandbox::IsSecret& is_secret) {
   };
   const auto is_secret_server = [&](const std::string& name, const Json& server) {
     if (!holds_secret(server, "", is_secret)) return false;
-    const std::string notice = fmt::format(
-        "ecluse: the MCP server {} is left out, since its settings hold a secret. Have them take "
-        "it from a variable, and pass that with --env NAME.\n",
-        printable(name));
-    std::ignore = write_all(STDERR_FILENO, notice, "");
+    announce(fmt::format(
+        "the MCP server {} is left out, since its settings hold a secret. Have them take "
+        "it from a variable, and pass that with --env NAME",
+        name));
     return true;
   };
   for_each_member(document, [&](const std::string& name, Json& table) {
@@ -334,6 +337,9 @@ Result<> AgentState::provide_copy(const fs::path& file, const Equipment* equipme
     return bytes ? sandbox.provide(file, *bytes) : Result<>();
   }
   Json document = read_json(file);
+  if (const auto read = document.is_null() ? Document::read(file) : Document(); !read) {
+    announce(fmt::format("{}. {} runs without it", read.error().message, agent_.profile().title));
+  }
   if (document.contains("projects")) {
     erase_members(document["projects"], [&](const std::string& project, const Json&) {
       return !sandbox::is_within(project, places_.workspace) &&

@@ -105,6 +105,9 @@ class Run {
     if (const auto warning = stored_.keys().warning()) keychain::tell_on_standard_error(*warning);
     ECLUSE_ASSIGN(agent_, Agent::recognise(request_.command, locations_, settings_,
                                            !request_.without_sandbox, stored_));
+    if (const std::string& name = request_.command[0]; !sandbox::find_program(name)) {
+      return fail("cannot start {}: it is not on PATH. Install it, or give its path", name);
+    }
     ECLUSE_ASSIGN(relay_, terminal::Relay::open());
     desk_ = std::make_unique<approval::Desk>(locations_, settings_.question_timeout, relay_.get());
     quiet_start_.emplace(*desk_, relay_ ? agent_->host_tried_at_start() : "");

@@ -433,3 +433,10 @@ def test_codexs_bubblewrap_does_what_it_is_asked_or_refuses(machine, arguments, 
     done = run_as(machine, "codex", f"bwrap {arguments}")
     assert printed in done.stderr and not done.stdout
     assert (machine.workspace / "here").exists() == ("here" in arguments)
+
+
+def test_settings_that_cannot_be_read_and_a_missing_program_are_named(machine):
+    assert "claude: it is not on PATH" in machine.ecluse("run", "claude").stderr
+    write_own(machine, ".claude/settings.json", '{"model": ')
+    done = run_as(machine, "claude", "true")
+    assert done.returncode == 0 and "settings.json" in done.stderr and "without it" in done.stderr
