@@ -1,7 +1,12 @@
 ecluse_module(inference USES base LINKS ${CMAKE_DL_LIBS} EXCLUDE kernels/table.cpp)
-# oneDNN is loaded on first use, so only its headers are needed here.
+# oneDNN is loaded on first use, so only its headers and its name are needed here.
 find_path(DNNL_HEADERS oneapi/dnnl/dnnl.h REQUIRED)
 target_include_directories(ecluse_inference SYSTEM PRIVATE ${DNNL_HEADERS})
+# The name does not follow from the version: Debian 13 has 3.7 as libdnnl.so.3.6.
+find_library(DNNL_LIBRARY dnnl REQUIRED)
+execute_process(COMMAND ${CMAKE_READELF} --dynamic ${DNNL_LIBRARY} OUTPUT_VARIABLE dynamic COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCH "libdnnl\\.so[.0-9]*" soname "${dynamic}")
+set_source_files_properties(matmul.cpp PROPERTIES COMPILE_DEFINITIONS ECLUSE_DNNL_SONAME="${soname}")
 
 # The vector code, once for each instruction set. Unoptimised, it is too slow even for tests.
 function(ecluse_kernels table)

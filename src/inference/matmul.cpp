@@ -56,8 +56,8 @@ struct Library {
 };
 
 Result<Library> open_library() {
-  const std::string name = fmt::format("libdnnl.so.{}", DNNL_VERSION_MAJOR);
-  void* const handle = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  const char* const name = ECLUSE_DNNL_SONAME;
+  void* const handle = ::dlopen(name, RTLD_LAZY | RTLD_LOCAL);
   if (handle == nullptr) return fail("cannot load oneDNN ({}); install libdnnl-dev", ::dlerror());
   Library dnnl;
   const auto find = [&]<typename Function>(Function& function, const char* symbol) {

@@ -62,6 +62,7 @@ def test_it_works_from_a_home_folder_that_the_sandbox_hides(user, prefix, provid
         assert markers(machine.ecluse("demo").stdout)
         done = machine.ecluse("run", "cat", ".env")
         assert markers(done.stdout), done.stderr
+        assert "built-in is active" in machine.ecluse("doctor").stdout
 
 
 def test_the_man_page_has_all_that_the_help_has(prefix, machine):
@@ -145,10 +146,14 @@ def test_the_package_depends_on_each_library_that_the_program_loads(tmp_path):
     named = re.findall(
         r"[:,] ([\w.+-]+)", output("dpkg-deb", "-f", package, "Depends", "Recommends")
     )
-    held = output("dpkg-query", "--listfiles", *named)
-    libraries = set(re.findall(rb"(?<=\0)lib[\w.+-]+\.so\.", ECLUSE.read_bytes()))
-    assert {b"libc.so.", b"libdnnl.so.", b"libcurl.so."} <= libraries
-    assert [name for name in libraries if f"/{name.decode()}" not in held] == []
+    # A virtual package lists nothing. Only linked libraries have one, and dpkg finds those itself.
+    held = output("sh", "-c", 'dpkg-query --listfiles "$@" || true', "-", *named)
+    linked = output("readelf", "--dynamic", ECLUSE)
+    libraries = set(re.findall(rb"(?<=\0)lib[\w.+-]+\.so\.[\d.]+(?=\0)", ECLUSE.read_bytes()))
+    assert {b"libc", b"libdnnl", b"libcurl"} <= {name.split(b".")[0] for name in libraries}
+    assert [
+        n for n in map(bytes.decode, libraries) if n not in linked and f"/{n}\n" not in held
+    ] == []
     assert "/usr/bin/bwrap\n" in held
     contents = output("dpkg-deb", "--contents", package)
     for name in ("bin/ecluse", "man1/ecluse.1.gz", "vendor-completions/_ecluse", "copyright"):
