@@ -9,9 +9,9 @@ using json::Member;
 using json::Value;
 
 bool is_fixed_word(std::string_view word) {
-  return is_among(word, {"type", "id", "name", "text", "content", "arguments", "call_id", "is_error",
-                         "user_input", "model_output", "function_call", "function_result",
-                         "thought", "summary"});
+  return is_among(word, {"type", "id", "name", "text", "content", "arguments", "call_id",
+                         "is_error", "user_input", "model_output", "function_call",
+                         "function_result", "thought", "summary"});
 }
 
 bool is_call(Value step) { return step["type"].is("function_call"); }
@@ -74,6 +74,7 @@ class StepsLabeller : Labeller {
     if (value.is_string()) texts(value);
     for (const Value each : value.elements()) content(each);
     const Value type = value.unique("type");
+    const Value media_type = value.unique("mime_type");
     const bool is_signed = is_models_step && !value.unique("signature").contents().empty();
     for (const Member member : value.members()) {
       const Value key = member.key;
@@ -83,7 +84,6 @@ class StepsLabeller : Labeller {
       } else if (key.is("text") || key.is("content") || key.is("result")) {
         content(member.value);
       } else if (key.is("data")) {
-        const Value media_type = value.unique("mime_type");
         encoded(member.value, (media_type ? media_type : type).contents());
       } else {
         plain(member);

@@ -71,6 +71,7 @@ class Walk {
     if (!value.is_object()) return;
     // Arguments are the tool's own, whatever they look like.
     const bool is_protocol = like.role != Role::kArgument || method_ == "sampling/createMessage";
+    const json::Value media_type = value["mimeType"];
     const json::Value uri = is_protocol ? value["uri"] : json::Value();
     const bool samples = is_protocol && value["method"].is("sampling/createMessage");
     for (const json::Member member : value.members()) {
@@ -78,10 +79,9 @@ class Walk {
           member.value.is_string()) {
         continue;
       }
-      const bool is_file =
-          is_protocol && member.value.is_string() &&
-          (uri ? member.key.is("blob") : member.key.is("data") && value["mimeType"]);
-      const bool is_media = is_file && is_binary_media(member.value, value["mimeType"].text());
+      const bool is_file = is_protocol && member.value.is_string() &&
+                           (uri ? member.key.is("blob") : member.key.is("data") && media_type);
+      const bool is_media = is_file && is_binary_media(member.value, media_type.contents());
       if (is_media && !uri) continue;
       Text inner{.role = samples ? Role::kPrompt : like.role, .tool = like.tool};
       if (uri && is_one_of(member.key, {"text", "blob"})) inner.uri = uri;

@@ -13,18 +13,24 @@ using json::Value;
 constexpr std::string_view kNotes = "internal_chat_message_metadata_passthrough";
 
 bool is_fixed_word(std::string_view word) {
-  if (word.size() == 4) return is_among(word, {"type", "role", "text", "name", "user", "tool", "mode"});
+  if (word.size() == 4)
+    return is_among(word, {"type", "role", "text", "name", "user", "tool", "mode"});
   if (word.size() <= 8) {
-    return is_among(
-        word, {"id", "content", "call_id", "function", "message", "output", "status", "input",
-               "custom", "system", "refusal", "logprobs", "summary", "index", "ttl", "1h", "5m", "30m", "12h", "explicit"});
+    return is_among(word,
+                    {"id",    "content", "call_id", "function", "message",  "output",  "status",
+                     "input", "custom",  "system",  "refusal",  "logprobs", "summary", "index",
+                     "ttl",   "1h",      "5m",      "30m",      "12h",      "explicit"});
   }
-  return word.size() <= 23 &&
-         is_among(word, {"assistant", "arguments", "completed", "tool_calls", "tool_call_id",
-                         "input_text", "output_text", "annotations", "function_call",
-                         "function_call_output", "custom_tool_call", "custom_tool_call_output",
-                         "developer", "namespace", "reasoning", "summary_text", "cache_control",
-                         "copilot_cache_control", "ephemeral", "prompt_cache_breakpoint"});
+  return word.size() <= 23 && is_among(word, {"assistant",        "arguments",
+                                              "completed",        "tool_calls",
+                                              "tool_call_id",     "input_text",
+                                              "output_text",      "annotations",
+                                              "function_call",    "function_call_output",
+                                              "custom_tool_call", "custom_tool_call_output",
+                                              "developer",        "namespace",
+                                              "reasoning",        "summary_text",
+                                              "cache_control",    "copilot_cache_control",
+                                              "ephemeral",        "prompt_cache_breakpoint"});
 }
 
 // Text that was turned into a model's tokens.
@@ -127,12 +133,13 @@ class OpenAiLabeller : Labeller {
                  .in_history = begun_,
                  .block = item};
     if (!item.is_object()) return passage(kind, [&] { content(item); });
+    const Value call_id = item["call_id"];
     for (const Member member : item.members()) {
-      if (member.key.is(kNotes)) notes_.emplace_back(member.value, item["call_id"]);
+      if (member.key.is(kNotes)) notes_.emplace_back(member.value, call_id);
     }
 
     if (const auto parts = role ? std::nullopt : OpenAiCall::of_item(item)) {
-      return call(*parts, item["call_id"], item, item);
+      return call(*parts, call_id, item, item);
     }
     if (role.is("tool") || role.is("function") || type.contents().ends_with("_call_output")) {
       kind.channel = Channel::kToolResult;
@@ -276,7 +283,8 @@ class OpenAiLabeller : Labeller {
       return plain(member);
     }
     const auto add = [&](Value string, Value name) {
-      if (string.contents().starts_with("data:") || name.is("file_data")) return encoded(string, "");
+      if (string.contents().starts_with("data:") || name.is("file_data"))
+        return encoded(string, "");
       if (name.is("images")) return encoded(string, "image");
       key == "input_audio" && name.is("data") ? encoded(string, "audio") : plain(string, name);
     };
@@ -284,7 +292,7 @@ class OpenAiLabeller : Labeller {
   }
 
   std::vector<std::pair<Value, Value>> notes_;  // Each with its item's call id.
-  std::deque<Value> unanswered_;  // The ids of the last message's calls.
+  std::deque<Value> unanswered_;                // The ids of the last message's calls.
   bool begun_ = false;
   bool after_model_ = false;
 };

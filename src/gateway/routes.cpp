@@ -38,7 +38,7 @@ const HostedAgent kHostedAgent;
 // Segments anywhere in a path: OpenAI's Assistants and Agents, Anthropic's Managed Agents, and
 // Bedrock's.
 constexpr std::string_view kHostedAgentPaths[] = {
-    "threads/runs",       "threads/*/runs",      "agents/sessions",   "sessions/*/events",
+    "threads/runs",       "threads/*/runs",      "agents/sessions",      "sessions/*/events",
     "sessions/*/threads", "environments/*/work", "agents/*/agentAliases"};
 
 constexpr Provider kProviders[] = {
@@ -213,7 +213,9 @@ Endpoint find_endpoint(std::string_view method, std::string_view target,
   const Segments path = segments_of(target.substr(0, target.find('?')));
   const std::string_view operation = find_header(headers, "x-amz-target").value_or("");
   const auto is_in_path = [&](std::string_view part) {
-    const auto is_like = [](auto segment, auto pattern) { return fits(pattern, segment); };
+    const auto is_like = [](std::string_view segment, std::string_view pattern) {
+      return fits(pattern, segment);
+    };
     return !std::ranges::search(path, split(part, '/'), is_like).empty();
   };
   for (const Row& row : kEndpoints) {
@@ -228,7 +230,8 @@ Endpoint find_endpoint(std::string_view method, std::string_view target,
     const bool is_own_api = row.path.starts_with("*:") ? leads_to_model(front)
                                                        : std::ranges::all_of(front, is_mount_point);
     return {is_array ? &kGeminiArray : row.dialect, row.reply == Reply::kJudged,
-            is_own_api && row.reply != Reply::kStored && http::check_no_override(target, headers).has_value()};
+            is_own_api && row.reply != Reply::kStored &&
+                http::check_no_override(target, headers).has_value()};
   }
   if (std::ranges::any_of(kHostedAgentPaths, is_in_path)) return {&kHostedAgent, true};
   return {};
