@@ -204,6 +204,7 @@ def test_a_full_disk_under_the_state_folder(machine, provider, secrets, small_di
     for number in range(2 * ROUNDS):
         disk.clear()
         gateway, chat = machine.serve(under=under), Conversation(machine, f"Task {number}.")
+        chat.say()
         disk.fill(leaving=chance.randrange(30) * PAGE)
         with pytest.raises(AssertionError):
             while True:

@@ -139,6 +139,7 @@ def test_the_terminal_is_restored_when_the_agent_stops_or_crashes(machine, open_
 
 @contextlib.contextmanager
 def on_a_bare_pty(machine, *command):
+    machine.configure("egress.offer = false")  # This machine's package settings would raise it.
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     process = machine.start(
