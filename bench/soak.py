@@ -160,7 +160,9 @@ class Conversation:
 
     async def talk(self) -> None:
         call, result, secrets = messages.call, messages.result, self.soak.machine.secrets
-        token, password = (self.soak.plant(v) for v in (secrets.token(), secrets.shapeless(20)))
+        # With a digit, or it may read as words. Detection has a benchmark of its own.
+        token = self.soak.plant(secrets.token())
+        password = self.soak.plant(secrets.plant(f"{secrets.noise(9)}7{secrets.noise(10)}"))
         content = f'TOKEN = "{token}"\npassword = "{password}"\n# {self.prose(400)}\n'
         self.file.write_text(content)
         path = str(self.file)
