@@ -212,6 +212,15 @@ def test_the_search_tool_shows_no_line_of_a_protected_file(chat, project):
     assert "app.py:1:region" in seen and PRIVATE not in seen
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_nor_of_a_long_one_that_was_saved_on_windows(chat, machine, encoding):
+    lines = [PRIVATE, *(f"REGION_{number}=lower-saxony" for number in range(10_000))]
+    (machine.workspace / ".env").write_bytes("\r\n".join(lines).encode(encoding))
+    hits = "\n".join(["app.py:1:region", *(f".env-{line}" for line in lines)])
+    seen = chat.use(call("Bash", command="make"), hits)
+    assert "app.py:1:region" in seen and "lower-saxony" not in seen
+
+
 def test_a_right_guess_at_a_piece_of_a_line_looks_like_a_wrong_one(chat, project):
     right, wrong = (
         chat.use(call("Bash", command="make"), f".env:1:{guess}")
