@@ -7,6 +7,10 @@
 // use.
 extern "C" const char* __asan_default_options() { return "intercept_tls_get_addr=0"; }
 #endif
+#ifdef __SANITIZE_THREAD__
+// A race must show even where nobody reads the report.
+extern "C" const char* __tsan_default_options() { return "halt_on_error=1"; }
+#endif
 
 int main(int argc, char** argv) {
   using namespace ecluse::cli;

@@ -12,6 +12,12 @@
 
 #include "sandbox/tree.h"
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/common_interface_defs.h>
+
+#include <thread>
+#endif
+
 namespace ecluse::sandbox {
 namespace {
 
@@ -87,6 +93,13 @@ class Inner {
 };
 
 void serve(const Channel& channel) {
+#ifdef __SANITIZE_THREAD__
+  // A process with two threads cannot join a user namespace. The sanitizer ends its own on request,
+  // but only once the program has started one too.
+  std::thread([] {}).join();
+  __sanitizer_sandbox_on_notify(nullptr);
+  while (::unshare(CLONE_THREAD) != 0 && errno == EINVAL) ::usleep(1000);
+#endif
   const auto first = channel.receive();
   if (!first) return;
   const Result<> entered = enter(first->files.at(0));
