@@ -20,6 +20,15 @@ MAIL = "From: a@example.com\nDate: Mon, 1 Jan 2024 10:00:00 +0000\n"
 SANITIZED = is_sanitized()
 
 
+@pytest.fixture(autouse=True)
+def without_the_inputs_afterwards(machine):
+    """The search for leaks reads every file that is left, and these are huge."""
+    yield
+    for file in machine.workspace.rglob("*"):
+        if file.lstat().st_size > MIB:
+            file.unlink()
+
+
 def cap():
     if not SANITIZED:
         resource.setrlimit(resource.RLIMIT_DATA, (256 * MIB, 256 * MIB))
