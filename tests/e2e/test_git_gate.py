@@ -402,6 +402,7 @@ class TestInstallation:
         assert f"Kept {script}" in ungated.gate("uninstall")
         assert script.read_text().endswith("make lint\n")
 
+    @pytest.mark.skipif(Path("/usr/bin/ecluse").exists(), reason="the hook would find that one")
     def test_it_fails_closed_once_the_program_is_gone(self, repo):
         copy = repo.machine.root / "it's $here"
         shutil.copy(ECLUSE, copy)

@@ -22,7 +22,7 @@ SETTINGS = "../../config/ecluse/config.toml"
 @pytest.fixture(params=SAVED)
 def save(request, machine):
     def write(name, text):
-        path = Path(machine.write(name, ""))
+        path = Path(machine.write(name, text))
         path.write_bytes(SAVED[request.param](text))
         return path
 
