@@ -1,7 +1,7 @@
 #include "tools/patterns.h"
 
 #include <fnmatch.h>
-#include <regex.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <climits>
@@ -30,6 +30,19 @@ std::vector<std::size_t> find_alternatives(std::string_view pattern) {
     }
   }
   return {};
+}
+
+// In a basic expression, it is the backslash that makes an operator of these.
+std::string for_re2(const Regex& regex) {
+  std::string out;
+  for (std::size_t at = 0; at < regex.pattern.size(); ++at) {
+    bool escaped = regex.pattern[at] == '\\' && at + 1 < regex.pattern.size();
+    const char c = regex.pattern[escaped ? ++at : at];
+    if (!regex.extended && contains("(){}|+?", {&c, 1})) escaped = !escaped;
+    if (escaped) out += '\\';
+    out += escaped && (c == '<' || c == '>') ? 'b' : c;
+  }
+  return out;
 }
 
 }  // namespace
@@ -95,25 +108,24 @@ bool filter_matches(std::string_view filter, std::string_view path) {
   return true;
 }
 
-std::optional<std::vector<bool>> regex_finds(std::string_view pattern, int flags,
+// The C library's own compiler takes gigabytes for some patterns of a hundred bytes.
+std::optional<std::vector<bool>> regex_finds(const Regex& regex,
                                              const std::vector<std::string_view>& texts) {
-  // Counted and stacked repeats and back-references are what the C library is slow on.
-  const auto repeats = std::ranges::count_if(pattern, [](char c) { return c == '+' || c == '*'; });
-  const bool refers_back = std::ranges::adjacent_find(pattern, [](char a, char b) {
-                             return a == '\\' && is_digit(b);
-                           }) != pattern.end();
-  if (pattern.size() > 200 || repeats > 6 || refers_back || contains(pattern, "{")) {
-    return std::nullopt;
-  }
-  regex_t regex;
-  if (regcomp(&regex, std::string(pattern).c_str(), flags | REG_NOSUB) != 0) return std::nullopt;
+  if (regex.pattern.size() > kLongestRegex) return std::nullopt;
+  RE2::Options options(RE2::POSIX);
+  options.set_encoding(RE2::Options::EncodingLatin1);
+  options.set_case_sensitive(!regex.any_case);
+  options.set_perl_classes(true);
+  options.set_word_boundary(true);
+  options.set_max_mem(32 * 1024);
+  options.set_log_errors(false);
+  const RE2 compiled(for_re2(regex), options);
+  if (!compiled.ok()) return std::nullopt;
   std::vector<bool> found;
   found.reserve(texts.size());
   for (const std::string_view text : texts) {
-    const std::string line(text.substr(0, kLongestPattern));
-    found.push_back(regexec(&regex, line.c_str(), 0, nullptr, 0) == 0);
+    found.push_back(RE2::PartialMatch(text.substr(0, kLongestPattern), compiled));
   }
-  regfree(&regex);
   return found;
 }
 

@@ -21,9 +21,17 @@ bool matches(std::string_view pattern, std::string_view text, int flags = 0);
 // above it.
 bool filter_matches(std::string_view filter, std::string_view path);
 
-// Which of the texts a POSIX expression is found in, with the flags of regcomp. Nothing for one
-// that is invalid or could be slow.
-std::optional<std::vector<bool>> regex_finds(std::string_view pattern, int flags,
+inline constexpr std::size_t kLongestRegex = 200;
+
+// As grep and find take it.
+struct Regex {
+  std::string_view pattern;
+  bool extended = false;
+  bool any_case = false;
+};
+
+// For each text, whether the expression is found in it. Nothing for one that cannot be followed.
+std::optional<std::vector<bool>> regex_finds(const Regex& regex,
                                              const std::vector<std::string_view>& texts);
 
 }  // namespace ecluse::tools

@@ -1,11 +1,11 @@
 #include "tools/probe.h"
 
 #include <fnmatch.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
 #include <deque>
-#include <unordered_set>
 
 #include "paths/listing.h"
 #include "tools/names.h"
@@ -30,6 +30,8 @@ fs::file_status status_of(const fs::path& path, const fs::path& current) {
   const bool indirect = contains(path.native(), "proc/") || contains(path.native(), "..");
   return indirect ? fs::status(paths::resolve(path, current), missing) : status;
 }
+
+bool parts_words(char c) { return !is_alnum(c) && contains(" \t\r\n;&|()<>`'\"=@:,", {&c, 1}); }
 
 bool is_commit_hook(const fs::path& path) {
   const fs::path hooks =
@@ -81,12 +83,33 @@ Probe::Probe(const Context& context) : files_(&context.files), folders_(context.
   if (folders_.empty()) folders_.push_back(files_->workspace());
 }
 
-bool Probe::spend(std::size_t work) {
+bool Probe::spend(std::size_t work) const {
   spent_ += work;
   return !exhausted();
 }
 
-fs::path Probe::absolute(std::string_view path) const { return folders_.front() / path; }
+fs::path Probe::absolute(std::string_view path) const {
+  spend(8 * folders_.front().native().size());
+  return folders_.front() / path;
+}
+
+// Once a call has looked up many names in a folder, one listing answers for most of the rest.
+bool Probe::is_surely_absent(const fs::path& folder, std::string_view path) const {
+  constexpr std::size_t kManyLookups = 1000;
+  constexpr std::size_t kMostNames = 100'000;
+  Listing& listing = listings_[folder.native()];
+  if (++listing.lookups == kManyLookups && ::access(folder.c_str(), R_OK) == 0 &&
+      !contains(folder.native(), "proc") && !contains(folder.native(), "..")) {
+    listing.names = std::unordered_set<std::string>{"", "."};
+    paths::list_folder(folder, [&](const std::string& entry, EntryType /*type*/) {
+      listing.names->insert(lowercase(paths::file_name(entry)));
+      return listing.names->size() < kMostNames;
+    });
+    if (listing.names->size() >= kMostNames) listing.names.reset();
+  }
+  return listing.names && !contains(path, "..") &&
+         !listing.names->contains(lowercase(path.substr(0, path.find('/'))));
+}
 
 std::string Probe::expand_home(std::string_view path) const {
   for (const std::string_view home : {"~", "$HOME", "${HOME}"}) {
@@ -98,11 +121,13 @@ std::string Probe::expand_home(std::string_view path) const {
 }
 
 bool Probe::is_folder(std::string_view path) const {
-  return fs::is_directory(status_of(absolute(path), folders_.front()));
+  return path.size() < PATH_MAX && !is_surely_absent(folders_.front(), path) &&
+         fs::is_directory(status_of(absolute(path), folders_.front()));
 }
 
 bool Probe::is_protected_file(std::string_view path) const {
-  return fs::is_regular_file(status_of(absolute(path), folders_.front())) &&
+  return path.size() < PATH_MAX &&
+         fs::is_regular_file(status_of(absolute(path), folders_.front())) &&
          files_->classify(path, folders_.front());
 }
 
@@ -128,7 +153,8 @@ bool Probe::may_be_swept(std::string_view path) const {
 }
 
 void Probe::expect_absent(std::string_view path) {
-  if (path.size() < PATH_MAX) expected_absent_.insert(absolute(path).lexically_normal());
+  if (path.size() < PATH_MAX && !exhausted())
+    expected_absent_.insert(absolute(path).lexically_normal());
 }
 
 void Probe::report(std::string_view path, std::string_view what, Access access) {
@@ -163,15 +189,17 @@ void Probe::check(std::string_view path, Access access) {
 }
 
 void Probe::check_from(const fs::path& folder, std::string_view path, Access access) {
-  const fs::path whole = folder / path.substr(0, path.find('\0'));
+  const std::string_view name = path.substr(0, path.find('\0'));
+  const bool must_exist = !spend(kStep) || access == Access::kMention || access == Access::kRead;
+  if (must_exist && is_surely_absent(folder, name)) return;
+  const fs::path whole = folder / name;
   const fs::file_status status = status_of(whole, folder);
   const bool exists = fs::exists(status);
-  spend(kStep);
   if (exists && access == Access::kChange && is_commit_hook(whole)) {
     review_.skips_commit_hooks = true;
   }
-  if (!exists && (access == Access::kMention || access == Access::kRead)) return;
-  if (review_.protected_use || (!spend(cost_of(whole)) && !exists)) return;
+  if (review_.protected_use || (must_exist && !exists)) return;
+  spend(cost_of(whole));
   const auto what = files_->classify(whole, folder);
   if (!what) return;
   const fs::path resolved = paths::resolve(whole, folder);
@@ -185,6 +213,13 @@ void Probe::check_from(const fs::path& folder, std::string_view path, Access acc
     is_use = !expected_absent_.contains(absolute(path).lexically_normal());
   }
   if (is_use) report(path, *what, access);
+}
+
+void Probe::check_either_way(std::string_view path, Access access) {
+  check(path, access);
+  if (path.size() < PATH_MAX && contains(path, "..")) {
+    check(fs::path(path).lexically_normal().native(), access);
+  }
 }
 
 void Probe::check_word(std::string_view word, Access access) {
@@ -213,7 +248,8 @@ void Probe::check_tree(std::string_view path, const Filters& filters) {
 }
 
 void Probe::check_search(std::string_view path, const Filters& filters) {
-  review_.searches_folder |= is_folder(path);
+  review_.searches_folder = review_.searches_folder || is_folder(path);
+  if (!spend(16 * kStep)) return;
   const bool aimed_folder = is_known_for_secrets(path);
   if (!aimed_folder && std::ranges::all_of(filters.include, is_plainly_ordinary)) return;
   for (const std::string& file : protected_files_at(path)) {
@@ -234,12 +270,12 @@ void Probe::check_every_word(std::string_view text) {
   std::unordered_set<std::string_view> seen;
   for (const std::string_view source : {text, std::string_view(bare)}) {
     for (std::size_t begin = 0, end = 0; begin < source.size(); begin = end + 1) {
-      end = std::min(source.find_first_of(" \t\r\n;&|()<>`'\"=@:,", begin), source.size());
+      end = std::find_if(source.begin() + begin, source.end(), parts_words) - source.begin();
       const std::string_view word = Span{begin, end}.of(source);
       if (review_.protected_use || word.size() >= PATH_MAX || !seen.insert(word).second) continue;
       const std::string path = expand_home(word.starts_with("$PWD/") ? word.substr(5) : word);
       check(path, Access::kMention);
-      if (!has_wildcard(path)) continue;
+      if (!has_wildcard(path) || names_left_ == 0) continue;
       for (const std::string& match : glob(path, false)) check(match, Access::kMention);
     }
     if (bare.size() == text.size()) break;
@@ -251,10 +287,8 @@ void Probe::check_every_word(std::string_view text) {
 
 void Probe::check_patch(std::string_view patch) {
   if (review_.protected_use) return;
-  for (const std::string_view name : files_named_in_patch(patch)) {
-    check(name, Access::kChange);
-    if (contains(name, "..")) check(fs::path(name).lexically_normal().native(), Access::kChange);
-  }
+  for (const std::string_view name : files_named_in_patch(patch))
+    check_either_way(name, Access::kChange);
   if (review_.protected_use) review_.protected_use->by_patch = true;
 }
 

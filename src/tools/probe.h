@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "tools/call.h"
@@ -53,6 +55,8 @@ class Probe {
   explicit Probe(const Context& context);
 
   void check(std::string_view path, Access access);
+  // For agents' own tools, which may shorten "link/.." as text before they open a file.
+  void check_either_way(std::string_view path, Access access);
   // A word in which a path may follow "=", "@" or "file://".
   void check_word(std::string_view word, Access access);
   // All that lies under a folder goes to where no stand-in or withholding helps.
@@ -80,7 +84,7 @@ class Probe {
   [[nodiscard]] bool may_be_swept(std::string_view path) const;
 
   // Charges work, in units of about a byte copied, to the call. False once too much was done.
-  bool spend(std::size_t work);
+  bool spend(std::size_t work) const;
   [[nodiscard]] bool exhausted() const { return spent_ > kBudget; }
   static constexpr std::size_t kStep = 256;
   // Of looking a path up. Each of its folders is looked up in turn.
@@ -96,6 +100,12 @@ class Probe {
  private:
   static constexpr std::size_t kBudget = 128 * kMiB;
 
+  struct Listing {
+    std::size_t lookups = 0;
+    std::optional<std::unordered_set<std::string>> names;  // In lower case, if all are known.
+  };
+
+  [[nodiscard]] bool is_surely_absent(const fs::path& folder, std::string_view path) const;
   [[nodiscard]] bool is_known_for_secrets(std::string_view path) const;
   void check_from(const fs::path& folder, std::string_view path, Access access);
   void report(std::string_view path, std::string_view what, Access access);
@@ -108,7 +118,8 @@ class Probe {
   Review review_;
   std::set<fs::path> expected_absent_;
   std::map<fs::path, std::vector<std::string>> trees_;
-  std::size_t spent_ = 0;
+  mutable std::map<std::string, Listing, std::less<>> listings_;
+  mutable std::size_t spent_ = 0;
   std::size_t names_left_ = 300'000;  // For globs and trees together.
 };
 

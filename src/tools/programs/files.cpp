@@ -1,5 +1,3 @@
-#include <regex.h>
-
 #include <algorithm>
 
 #include "paths/listing.h"
@@ -61,12 +59,12 @@ void filter_lines(const Invocation& call, const Options& options, std::string_vi
   std::vector<std::string_view> names(lines.size());
   std::ranges::transform(lines, names.begin(), without_swept_mark);
   const bool extended = options.has("-E -P") || !is_in(call.name, "grep fgrep");
-  const int flags = (extended ? REG_EXTENDED : 0) | (options.has("-i") ? REG_ICASE : 0);
-  const auto found = regex_finds(pattern, flags, names);
+  const Regex regex{pattern, extended, options.has("-i")};
+  const auto found = regex_finds(regex, names);
   const bool inverted = options.has("-v --invert-match");
   const auto takes = [&](std::string_view name) {
     if (!call.probe.spend(64 * Probe::kStep)) return false;
-    const auto match = regex_finds(pattern, flags, {name});
+    const auto match = regex_finds(regex, {name});
     return match && match->front() != inverted;
   };
   for (std::size_t i = 0; i < lines.size(); ++i) {
@@ -350,7 +348,6 @@ void search_files(const Invocation& call) {
     if (!is_in(option.name, "-e --regexp")) continue;
     if (!pattern.empty()) pattern += options.has("-E") ? "|" : "\\|";
     pattern += option.value.view();
-    if (pattern.size() > Probe::kStep) pattern = "{";  // Too long to follow.
   }
   if (!only_lists && !options.has("-e -f --regexp --file") && !places.empty()) {
     pattern = places[0].view();

@@ -1,5 +1,4 @@
 #include <fnmatch.h>
-#include <regex.h>
 
 #include <algorithm>
 #include <charconv>
@@ -121,8 +120,7 @@ class Evaluation {
     if (name == "-regextype") extended_ = contains(value, "extended") || contains(value, "egrep");
     if (is_in(name, "-regex -iregex") && call_->probe.spend(64 * Probe::kStep)) {
       const std::string whole = "^" + std::string(value) + "$";
-      const auto found =
-          regex_finds(whole, (extended_ ? REG_EXTENDED : 0) | (any_case ? REG_ICASE : 0), {path_});
+      const auto found = regex_finds({whole, extended_, any_case}, {path_});
       if (found) return truth(found->front());
     }
     return is_in(name, "-maxdepth -mindepth -regextype -depth -xdev") ? Truth::kYes : Truth::kMaybe;

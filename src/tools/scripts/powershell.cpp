@@ -67,6 +67,8 @@ class Interpreter {
       } else if ((c == '(' || c == '{') && depth < kMaxDepth) {
         ++at_;
         words.push_back({block(depth + 1)});
+      } else if (continues_line()) {
+        at_ = raw_.find('\n', at_) + 1;
       } else if (is_space(c) || contains(",({", {&c, 1})) {
         ++at_;
       } else {
@@ -79,6 +81,10 @@ class Interpreter {
 
  private:
   static constexpr int kMaxDepth = 16;
+
+  [[nodiscard]] bool continues_line() const {
+    return raw_.substr(at_).starts_with("`\n") || raw_.substr(at_).starts_with("`\r\n");
+  }
 
   Argument word(int depth) {
     const std::size_t start = at_;
@@ -97,7 +103,9 @@ class Interpreter {
     for (char quote = 0; at_ < raw_.size();) {
       const char c = raw_[at_];
       const bool assigns = c == '=' && raw_[start] == '$';
-      if (quote == 0 && (is_space(c) || assigns || contains(";|&(){},>", {&c, 1}))) break;
+      if (quote == 0 &&
+          (is_space(c) || assigns || continues_line() || contains(";|&(){},>", {&c, 1})))
+        break;
       if (c == quote || (quote == 0 && (c == '\'' || c == '"'))) {
         quote = quote == 0 ? c : '\0';
         ++at_;

@@ -169,6 +169,7 @@ Status Shell::run_body(const Statement& statement, Streams streams) {
       for (const Script& body : statement.bodies) run_branch(body, streams);
       break;
     case Kind::kFunction:
+      probe_->spend(statement.name.size());
       functions_[std::string(statement.name.of(source_->view()))] = {source_,
                                                                      statement.bodies.data()};
       break;
@@ -262,6 +263,8 @@ Status Shell::run_command(Arguments command, Streams streams) {
 }
 
 void Shell::set(std::string_view name, Values values) {
+  probe_->spend(name.size());
+  longest_name_ = std::max(longest_name_, name.size());
   for (const TracedText& value : values) probe_->spend(sizeof value + value.bytes_held());
   variables_[std::string(name)] = std::make_shared<const Values>(std::move(values));
 }
@@ -284,7 +287,7 @@ void Shell::set_parameters(Arguments parameters) {
 
 // Empty if it is not known.
 Shell::Values Shell::values_of(std::string_view name) const {
-  if (probe_->exhausted()) return {};
+  if (!probe_->spend(name.size())) return {};
   const bool is_position = name.size() == 1 && name[0] >= '1' && name[0] <= '9';
   if (const auto found = variables_.find(is_position || name == "*" ? "@" : name);
       found != variables_.end()) {

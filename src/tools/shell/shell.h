@@ -60,7 +60,8 @@ class Shell {
   // Runs `body`, then puts variables and folders back.
   template <typename Body>
   void in_subshell(const Body& body) {
-    if (!probe_->spend(Probe::kStep * (1 + variables_.size() / 2))) return;
+    if (!probe_->spend(Probe::kStep + (Probe::kStep / 2 + longest_name_) * variables_.size()))
+      return;
     auto saved = std::tuple(variables_, probe_->folders());
     body();
     std::tie(variables_, probe_->folders()) = std::move(saved);
@@ -133,6 +134,7 @@ class Shell {
   std::map<fs::path, TracedText> written_;
   std::vector<std::vector<fs::path>> pushed_folders_;
   std::vector<Span> removals_;
+  std::size_t longest_name_ = 0;  // Of any variable.
   int depth_ = 0;
   bool gave_up_ = false;
   bool globs_dot_files_ = false;
