@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "base/json.h"
+#include "base/utf16.h"
 
 namespace ecluse::json {
 namespace {
@@ -54,7 +55,7 @@ class Tokenizer {
       : source_(source), tokens_(tokens) {}
 
   Result<> run() {
-    if (source_.starts_with("\xEF\xBB\xBF")) at_ = 3;
+    at_ = source_.size() - without_byte_order_mark(source_).size();
     if (value(0) && (skip_space(), at_ == source_.size() || reject("text after the end"))) {
       return {};
     }
@@ -213,6 +214,7 @@ class Tokenizer {
 
 Result<Document> Document::parse(std::string_view source) {
   if (source.size() > std::numeric_limits<std::uint32_t>::max()) return fail("more than 4 GiB");
+  if (utf16_byte_order(source)) return fail("it is UTF-16; save it as UTF-8");
   Document document;
   document.source_ = source;
   document.tokens_.reserve(std::min<std::size_t>(source.size() / 64 + 16, 1 << 16));

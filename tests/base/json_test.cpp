@@ -87,6 +87,7 @@ TEST(Tokenizer, NamesTheCause) {
       {"\"\xed\xa0\x80\"", "not UTF-8"},
       {"\"\n\"", "control character"},
       {"{a:1}", "quoted key"},
+      {std::string("\xFF\xFE{\0}\0", 6), "it is UTF-16"},
       {std::string(100'000, '['), "deeper than 256"},
   };
   for (const auto& [text, cause] : cases) {
