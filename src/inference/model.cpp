@@ -1,7 +1,9 @@
 #include "inference/model.h"
 
 #include <algorithm>
+#include <condition_variable>
 #include <mutex>
+#include <thread>
 
 #include "inference/pass.h"
 
@@ -41,13 +43,19 @@ class Encoder final : public Model {
     auto result = pass->run(ids).map_error(in_file(files_, "model.safetensors"));
     const std::lock_guard lock(mutex_);
     idle_passes_.push_back(std::move(pass));
+    pass_returned_.notify_one();
     return result;
   }
 
  private:
+  // Each holds megabytes, and more of them than processors would gain nothing.
   std::unique_ptr<Pass> borrow_pass() const {
-    const std::lock_guard lock(mutex_);
-    if (idle_passes_.empty()) return std::make_unique<Pass>(network_);
+    std::unique_lock lock(mutex_);
+    if (idle_passes_.empty() && passes_left_ > 0) {
+      --passes_left_;
+      return std::make_unique<Pass>(network_);
+    }
+    pass_returned_.wait(lock, [&] { return !idle_passes_.empty(); });
     std::unique_ptr<Pass> pass = std::move(idle_passes_.back());
     idle_passes_.pop_back();
     return pass;
@@ -57,6 +65,8 @@ class Encoder final : public Model {
   std::unique_ptr<Tokenizer> tokenizer_;
   Network network_;
   mutable std::mutex mutex_;
+  mutable std::condition_variable pass_returned_;
+  mutable unsigned passes_left_ = std::max(8U, std::thread::hardware_concurrency());
   mutable std::vector<std::unique_ptr<Pass>> idle_passes_;
 };
 

@@ -59,10 +59,6 @@ Result<> check_form(const fs::path& folder) {
   return {};
 }
 
-std::string_view without_byte_order_mark(std::string_view text) {
-  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
-}
-
 }  // namespace
 
 Result<ModelFiles> ModelFiles::map(const fs::path& folder) {
@@ -72,9 +68,9 @@ Result<ModelFiles> ModelFiles::map(const fs::path& folder) {
   ECLUSE_ASSIGN(const auto weights, mappings->add(folder / "model.safetensors", 16'384 * kMiB));
   ECLUSE_ASSIGN(const auto tokenizer, mappings->add(folder / "tokenizer.json", 64 * kMiB));
   return ModelFiles{.folder = folder.string(),
-                    .config = without_byte_order_mark(config),
+                    .config = config,
                     .weights = weights,
-                    .tokenizer = without_byte_order_mark(tokenizer),
+                    .tokenizer = tokenizer,
                     .owner = mappings,
                     .mapped = true};
 }

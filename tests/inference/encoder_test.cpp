@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 #include <random>
+#include <thread>
 
 #include "inference/matmul.h"
 #include "inference/model.h"
@@ -132,6 +133,13 @@ TEST(Model, RunsFromTheProgramsOwnBytesAndChecksItsInput) {
   EXPECT_EQ(model.logits(std::vector{1, 0}).value(), (std::vector<float>{1.5F, -2, 1.5F, -2}));
   for (const std::vector<TokenId>& ids : {std::vector<TokenId>(), {0, 0, 0, 0}, {2}, {-1}}) {
     EXPECT_FALSE(model.logits(ids));
+  }
+  // More callers than there are passes take turns.
+  std::vector<std::jthread> callers;
+  while (callers.size() < 40) {
+    callers.emplace_back([&] {
+      for (int i = 0; i < 50; ++i) EXPECT_EQ(model.logits(std::vector{1}).value()[1], -2);
+    });
   }
 }
 
