@@ -117,11 +117,14 @@ std::size_t read_pairs(Report& report, Span line) {
   return line.end;
 }
 
+std::size_t start_of(std::string_view text) { return text.starts_with("\xEF\xBB\xBF") ? 3 : 0; }
+
 // .netrc: "password" and a word, anywhere.
 void read_netrc(Report& report) {
   const std::string_view text = report.text();
   std::string_view previous;
-  for (std::size_t index = 0; (index = skip(text, index, kSpace, kNone)) < text.size();) {
+  for (std::size_t index = start_of(text);
+       (index = skip(text, index, kSpace, kNone)) < text.size();) {
     const auto quoted = read_quoted(text, index);
     const Span word = quoted ? quoted->value : Span{index, skip(text, index, kNotSpace, kNone)};
     if (previous == "password")
@@ -168,7 +171,7 @@ void read_protected_file(Report& report, std::string_view file_name) {
 
   bool in_armour = false;  // A private key's lines are found already, and any other is public.
   bool is_first = true;
-  for (std::size_t start = text.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+  for (std::size_t start = start_of(text);
        (start = skip(text, start, kSpace, kNone)) < text.size();) {
     std::size_t end = skip(text, start, kInLine, kNone);
     const Span whole{start, skip_back(text, end, kBlank, kNone)};

@@ -231,6 +231,7 @@ TEST(ProtectedFiles, ValuesAreSecretsUnlessTheyAreSettings) {
       {"a.key", "‹«b64:43»=›\n"},
       {"secrets/codes", "‹«alnum:16»›\n‹«alnum:16»›\n"},
       {".netrc", "machine h.test login bob password ‹lantern› account a"},
+      {".netrc", "\uFEFFpassword ‹lantern›\r\n"},
       {".npmrc", "registry=https://r.test/\n//r.test/:_authToken=‹«alnum:12»›\nalways-auth=true"},
       {"ca.pem", key("<|«b64:64»|«b64:64»|>", "\n", "CERTIFICATE")},
       {"id_ed25519.pub", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5«b64:48» ops@host"},
