@@ -29,7 +29,13 @@ struct Arguments {
 std::vector<inference::TokenId> truncated_ids(const Model& model, std::string_view text) {
   const inference::Tokenizer& tokenizer = model.tokenizer();
   std::vector ids(tokenizer.opening().begin(), tokenizer.opening().end());
-  for (const inference::Token& token : tokenizer.encode(text, inference::Specials::kAsTokens)) {
+  // Tokenizing takes fifty bytes for each, so it stops well past the tokens that are kept.
+  std::vector<inference::Token> tokens;
+  for (std::size_t size = kMiB / 16;; size *= 4) {
+    tokens = tokenizer.encode(text.substr(0, size), inference::Specials::kAsTokens);
+    if (size >= text.size() || tokens.size() > 2 * model.longest_input()) break;
+  }
+  for (const inference::Token& token : tokens) {
     if (ids.size() + tokenizer.closing().size() == model.longest_input()) break;
     ids.push_back(token.id);
   }

@@ -108,6 +108,13 @@ def test_long_text_is_truncated_before_its_closing_token(models):
     assert (len(longest), longest[-1]) == (tiny_models.LONGEST, 3)
 
 
+def test_a_huge_line_gives_what_its_start_does(models):
+    texts = ["a b, " * 2000, "a b, " * 2_000_000, " " * 200_000 + "a b, " * 2000]
+    lines = "".join(json.dumps({"text": text}) + "\n" for text in texts)
+    first, *others = classify(models("bert"), "--tokens", stdin=lines).stdout.splitlines()
+    assert others == [first, first]
+
+
 def test_a_line_is_answered_before_the_next_comes(models):
     command = ["timeout", str(TIMEOUT), ECLUSE, "classify", "--model", models("bert")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={}) as child:

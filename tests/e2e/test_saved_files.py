@@ -99,7 +99,7 @@ def test_classify_gives_the_same_or_names_the_encoding(machine, save):
     saved = save("lines", text).read_bytes()
     done = machine.ecluse(*command, stdin=saved.decode(errors="surrogateescape"))
     if b"\0" in saved:
-        assert done.returncode == 2 and "line 1: not valid JSON" in done.stderr
+        assert done.returncode == 2 and "it is UTF-16" in done.stderr
     else:
         assert done.stdout == printed(machine, *command, stdin=text)
 
