@@ -10,6 +10,11 @@ extern "C" const char* __asan_default_options() { return "intercept_tls_get_addr
 #ifdef __SANITIZE_THREAD__
 // A race must show even where nobody reads the report.
 extern "C" const char* __tsan_default_options() { return "halt_on_error=1"; }
+// GLib, under libsecret, is not instrumented and locks with bare futexes, which the sanitizer
+// cannot see: its own allocations look like races with its own thread.
+extern "C" const char* __tsan_default_suppressions() {
+  return "race:libglib-2.0.so\nrace:libgio-2.0.so\nrace:libgobject-2.0.so";
+}
 #endif
 
 int main(int argc, char** argv) {

@@ -96,9 +96,11 @@ void serve(const Channel& channel) {
 #ifdef __SANITIZE_THREAD__
   // A process with two threads cannot join a user namespace. The sanitizer ends its own on request,
   // but only once the program has started one too.
-  std::thread([] {}).join();
-  __sanitizer_sandbox_on_notify(nullptr);
-  while (::unshare(CLONE_THREAD) != 0 && errno == EINVAL) ::usleep(1000);
+  while (::unshare(CLONE_THREAD) != 0 && errno == EINVAL) {
+    std::thread([] {}).join();
+    __sanitizer_sandbox_on_notify(nullptr);
+    ::usleep(1000);
+  }
 #endif
   const auto first = channel.receive();
   if (!first) return;
