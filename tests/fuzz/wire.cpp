@@ -180,11 +180,14 @@ struct Judge final : ReplyJudge {
   }
   bool depends_on_others(const ToolCall& call) override { return call.tool.starts_with('W'); }
   Result<std::optional<ToolCall>> judge(const ToolCall& call) override {
-    asked.emplace(call.tool, call.input);
+    // A call that is written anew may be escaped in another way.
+    const std::string input =
+        Peer::accept(call.input) ? Peer::parse(call.input).dump() : call.input;
+    asked.emplace(call.tool, input);
     std::optional<ToolCall> instead;
     if (call.tool.starts_with('R')) instead = {call.id, "refused", R"({"input":""})"};
     if (call.tool.starts_with('W')) instead = {call.id, "written", R"({"input":"new"})"};
-    if (!instead) passed.emplace(call.tool, call.input);
+    if (!instead) passed.emplace(call.tool, input);
     return instead;
   }
 
