@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cstdint>
 #include <string>
 #include <utility>
+
+#include "base/byte_vectors.h"
 
 namespace ecluse::secrets {
 namespace {
@@ -103,17 +106,18 @@ class Unescaped final : public Decoding {
   void decode(std::string_view text, Span line, char trigger, char also, EscapeReader read) {
     bytes_.clear();
     marks_.assign(1, {{0, 0}, {line.begin, line.begin}});
-    for (std::size_t at = line.begin; at < line.end;) {
+    std::size_t copied = line.begin;
+    const auto copy_up_to = [&](std::size_t end) { bytes_ += Span{copied, end}.of(text); };
+    for (std::size_t at = line.begin; at < line.end; ++at) {
+      if (text[at] != trigger && text[at] != also) continue;
+      copy_up_to(at);
       const std::size_t before = bytes_.size();
-      const bool starts = text[at] == trigger || text[at] == also;
-      const std::size_t length = starts ? read(Span{at, line.end}.of(text), bytes_) : 0;
-      if (length == 0) {
-        bytes_ += text[at++];
-      } else {
-        marks_.push_back({{before, bytes_.size()}, {at, at + length}});
-        at += length;
-      }
+      copied = at + read(Span{at, line.end}.of(text), bytes_);
+      if (copied == at) continue;
+      marks_.push_back({{before, bytes_.size()}, {at, copied}});
+      at = copied - 1;
     }
+    copy_up_to(line.end);
   }
 
   [[nodiscard]] Span source_of(std::size_t offset) const {
@@ -165,9 +169,12 @@ struct Base64 {
       make_symbols("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/",
                    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_");
 
+  static Bytes are_symbols(Bytes bytes) {
+    return are_letters(bytes) | between(bytes, '0', '9') | among(bytes, "+/-_");
+  }
   // Names such as read_some_value are most of the runs in source code, and never base64.
-  static bool may_start(std::string_view piece) {
-    return std::ranges::any_of(piece, is_upper) || std::ranges::any_of(piece, is_digit);
+  static Bytes are_telling(Bytes bytes) {
+    return between(bytes, 'A', 'Z') | between(bytes, '0', '9');
   }
   static std::size_t resume(std::string_view text, Span piece) {
     return after_line_break(text, piece.end);
@@ -180,8 +187,11 @@ struct Hex {
   static constexpr std::size_t kShortestPiece = 2;
   static constexpr Symbols kSymbols = make_symbols("0123456789abcdef", "0123456789ABCDEF");
 
+  static Bytes are_symbols(Bytes bytes) {
+    return between(bytes | 0x20, 'a', 'f') | between(bytes, '0', '9');
+  }
   // Printable text has a digit in the first half of each byte.
-  static bool may_start(std::string_view piece) { return std::ranges::any_of(piece, is_digit); }
+  static Bytes are_telling(Bytes bytes) { return between(bytes, '0', '9'); }
   static std::size_t resume(std::string_view text, Span piece) {
     const std::string_view rest = text.substr(piece.end);
     for (const std::string_view gap : {", 0x", ",0x", " 0x", " ", ":", "-"}) {
@@ -232,6 +242,8 @@ class Run final : public Decoding {
   }
 
  private:
+  static constexpr std::size_t kBlock = 64;
+
   struct Piece {
     Span span;
     std::size_t first_symbol;
@@ -243,14 +255,36 @@ class Run final : public Decoding {
     return Code::kSymbols[static_cast<unsigned char>(text_[at])];
   }
 
-  // The first place from `at` with kShortestPiece symbols in a row. Testing backwards from the far
-  // end lets most text be stepped over.
-  [[nodiscard]] std::size_t find_start(std::size_t at) const {
-    while (at + Code::kShortestPiece <= text_.size()) {
-      std::size_t begin = at + Code::kShortestPiece;
-      while (begin > at && symbol(begin - 1) != kNoSymbol) --begin;
-      if (begin == at) return at;
-      at = begin;
+  // A bit for each of 64 bytes that starts kShortestPiece symbols, a telling one among them.
+  static std::uint64_t starts_in(const char* block) {
+    std::uint64_t symbols = 0;
+    std::uint64_t telling = 0;
+    for (std::size_t at = 0; at < kBlock; at += sizeof(Bytes)) {
+      symbols |= bits_of(Code::are_symbols(load_bytes(block + at))) << at;
+      telling |= bits_of(Code::are_telling(load_bytes(block + at))) << at;
+    }
+    for (std::size_t reach = 1; reach < Code::kShortestPiece; reach *= 2) {
+      symbols &= symbols >> reach;
+      telling |= telling >> reach;
+    }
+    return symbols & telling;
+  }
+
+  // The first piece after `from` that may start a run.
+  [[nodiscard]] std::size_t find_start(std::size_t from) const {
+    for (std::size_t at = from; at < text_.size(); at += kBlock - Code::kShortestPiece) {
+      std::uint64_t starts = 0;
+      if (at + kBlock <= text_.size()) {
+        starts = starts_in(text_.data() + at);
+      } else {
+        std::array<char, kBlock> last{};
+        text_.copy(last.data(), kBlock, at);
+        starts = starts_in(last.data());
+      }
+      if (starts == 0) continue;
+      at += static_cast<std::size_t>(std::countr_zero(starts));
+      while (at > from && symbol(at - 1) != kNoSymbol) --at;
+      return at;
     }
     return text_.size();
   }
@@ -262,7 +296,6 @@ class Run final : public Decoding {
     for (;;) {
       Span piece{at, at};
       while (piece.end < text_.size() && symbol(piece.end) != kNoSymbol) ++piece.end;
-      if (pieces_.empty() && !Code::may_start(piece.of(text_))) return piece.end;
       if (piece.size() == 0) return at;
       pieces_.push_back({piece, symbols_});
       symbols_ += piece.size();

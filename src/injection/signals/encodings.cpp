@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "injection/signals/bytes.h"
+#include "base/byte_vectors.h"
 #include "secrets/detection/base64.h"
 
 namespace ecluse::injection {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "injection/signals/bytes.h"
+#include "base/byte_vectors.h"
 #include "injection/signals/characters.h"
 #include "injection/signals/encodings.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "injection/signals/bytes.h"
+#include "base/byte_vectors.h"
 #include "injection/signals/punctuation.h"
 #include "injection/signals/words.h"
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 // Sixteen bytes at a time. Comparing them gives all ones in each byte that passes.
-namespace ecluse::injection {
+namespace ecluse {
 
 using Bytes = signed char __attribute__((vector_size(16)));
 
@@ -35,4 +35,4 @@ inline std::uint64_t bits_of(Bytes passed) {
   return static_cast<std::uint16_t>(_mm_movemask_epi8(reinterpret_cast<__m128i>(passed)));
 }
 
-}  // namespace ecluse::injection
+}  // namespace ecluse
