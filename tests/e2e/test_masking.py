@@ -79,6 +79,19 @@ def test_a_private_key_is_masked(chat, secrets, label):
     assert markers(seen) and seen.startswith("before\n") and seen.endswith("\nafter")
 
 
+def test_a_cut_off_marker_does_not_hide_the_key_lines_after_it(chat, secrets):
+    lines = [secrets.shapeless() + secrets.shapeless() for _ in range(4)]
+    begin = "-----BEGIN " + "PRIVATE KEY-----"
+    seen = chat.seen("\n".join([begin, "⟦ecluse:", *lines]))
+    assert len(markers(seen)) == len(lines)
+
+
+def test_a_password_of_random_letters_is_masked_though_it_spells_short_words(chat):
+    for pieces in ["ON Xk Brwegto Rxvl D Eff W", "Fcr Saj E Blo Z Rr J Psinux"]:
+        value = pieces.replace(" ", "")
+        assert value not in chat.seen(f'password = "{value}"')
+
+
 def test_sixty_private_keys_in_one_file_are_all_masked(chat, machine, secrets):
     machine.write("bundle.txt", "\n".join(secrets.private_key(lines=25) for _ in range(60)))
     assert len(set(markers(chat.read("bundle.txt")))) >= 60

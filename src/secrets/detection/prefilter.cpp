@@ -50,7 +50,7 @@ int on_match(unsigned id, unsigned long long /*from*/, unsigned long long to, un
 }  // namespace
 
 Result<> load_prefilter() {
-  if (database() != nullptr) return {};
+  if (__builtin_cpu_supports("sse4.2") && database() != nullptr) return {};
   return fail("secret detection needs a processor with SSE4.2");
 }
 

@@ -61,6 +61,13 @@ bool is_last_line(std::string_view text, Span span) {
   return has_both_cases(run) && looks_random(run);
 }
 
+// Zero for a marker that was cut off: what follows it is no part of it.
+std::size_t marker_size(std::string_view rest) {
+  if (!rest.starts_with("⟦ecluse:")) return 0;
+  const std::size_t end = rest.substr(0, 128).find("⟧");
+  return end == kNone || contains(rest.substr(0, end), "\n") ? 0 : end;
+}
+
 // `in_diff` says that a plus sign at the start of a line is not part of it.
 Chain read_chain(std::string_view text, std::size_t index, bool in_diff) {
   Chain chain{{}, index};
@@ -74,9 +81,8 @@ Chain read_chain(std::string_view text, std::size_t index, bool in_diff) {
       index += size;
       index += in_diff && at(text, index) == '+' ? 1 : 0;
       ++breaks;
-    } else if (rest.starts_with("⟦ecluse:")) {  // A line that is masked already.
-      index += std::min(rest.substr(0, 128).find("⟧"), std::size_t{128});
-      chain.end = index = std::min(index, text.size());
+    } else if (const std::size_t marker = marker_size(rest); marker > 0) {
+      chain.end = index += marker;  // A line that is masked already.
       breaks = 0;
     } else if (rest.starts_with("--END") || rest.starts_with("-- END") ||
                rest.starts_with("--BEGIN") || rest.starts_with("Private-MAC")) {

@@ -108,6 +108,8 @@ bool is_plain_password(std::string_view value, Place place) {
   if (kStockPasswords(value)) return !has_both_cases(value);
   // With a capital it is a label or a type, and with a word such as "password" a field's name.
   if (any_word(value, kSecretNouns) || holds_like(value, "pass")) return false;
+  // Random letters may spell a short word here and there.
+  if (value.size() >= 12 && has_both_cases(value) && !reads_as_words(value)) return true;
   const bool several_words = first_word(value).size() < value.size();
   if (place == Place::kBare)
     return value.size() >= 6 && std::ranges::none_of(value, is_upper) && !contains(value, "_");
