@@ -46,12 +46,14 @@ Result<std::string> read_file(const fs::path& path, std::size_t limit) {
   if (!file || ::fstat(file.get(), &status) != 0) return fail_errno("read", path.native());
   if (!S_ISREG(status.st_mode)) return fail("cannot read {}: not a regular file", path.native());
 
+  constexpr std::size_t kPage = 4096;
   std::string bytes;
   std::size_t size = 0;
-  // The file may grow meanwhile, and those under /proc report no size.
+  // The file may grow meanwhile. Those under /proc report no size, and some allow only one read.
   for (auto expected = static_cast<std::size_t>(status.st_size); expected <= limit;
        expected = std::max(expected, size)) {
-    if (size == bytes.size()) bytes.resize(size == 0 ? expected + 1 : size * 2);
+    if (size == bytes.size())
+      bytes.resize(size > 0 ? size * 2 : expected > 0 ? expected + 1 : kPage);
     ECLUSE_ASSIGN(const auto got,
                   read_some(file.get(), bytes.data() + size, bytes.size() - size, path.native()));
     if (got == 0) {

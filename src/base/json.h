@@ -55,7 +55,8 @@ class Value {
   // A string, unescaped. Empty for other types.
   [[nodiscard]] std::string text() const;
   [[nodiscard]] bool is(std::string_view wanted) const {
-    return is_string() && (token_->escaped ? text() == wanted : contents() == wanted);
+    if (!is_string() || !token_->escaped) return is_string() && contents() == wanted;
+    return contents().size() <= 6 * wanted.size() && text() == wanted;  // As in \u0041.
   }
 
   // The last member of that name, as JavaScript and Python read it.
