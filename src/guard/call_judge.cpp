@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "base/utf16.h"
+#include "guard/as_meant.h"
+#include "guard/marked_arguments.h"
 #include "guard/marker_approval.h"
 #include "guard/protected_edit.h"
 #include "guard/refusal.h"
 #include "guard/scripts.h"
-#include "injection/envelope.h"
 
 namespace ecluse::guard {
 namespace {
@@ -20,72 +21,6 @@ using Outcome = Ruling::Outcome;
 // No agent has such tools, so nothing runs.
 constexpr std::string_view kRefusedTool = "ecluse_refused";
 constexpr std::string_view kAppliedTool = "ecluse_applied";
-
-// A line that is only an end of the envelope goes with its sign.
-std::vector<Splice> unwrap_patch(const tools::Patch& patch, const Scene& scene) {
-  std::vector<Splice> splices;
-  std::map<fs::path, std::string> files;
-  for (const tools::FilePatch& file : patch.files) {
-    for (const tools::Hunk& hunk : file.hunks) {
-      for (const tools::PatchLine& line : hunk.lines) {
-        const std::string_view text = line.text.of(patch.text);
-        if (!injection::may_hold_envelope(text)) continue;
-        if (!files.contains(file.target)) files[file.target] = scene.read(file.target);
-        std::string meant = splice(text, injection::unwrap(text, files[file.target]));
-        if (!meant.empty() || line.sign == '@') {
-          splices.push_back({line.text, std::move(meant)});
-          continue;
-        }
-        // The closing end brings a line end of its own.
-        const tools::PatchLine* above = &line == hunk.lines.data() ? nullptr : &line - 1;
-        const bool takes_blank =
-            above != nullptr && above->text.size() == 0 &&
-            injection::unwrap(fmt::format("\n{}", text), "")[0].span.begin == 0;
-        splices.push_back({{(takes_blank ? above : &line)->whole.begin, line.whole.end}, ""});
-      }
-    }
-  }
-  return splices;
-}
-
-// In a patch or a script, an odd character could change what the text around it means.
-bool fits_into(const tools::Call& call, std::string_view value) {
-  if (call.patch) return call.patch->as_lines({}, value) == value;
-  return !call.script || value.find_first_of("'\"`$\\\r\n") == std::string_view::npos;
-}
-
-// Undoes what the model was shown in place of text that is no secret from it: an envelope, hidden
-// characters made visible, and markers for its own values.
-std::vector<Splice> as_meant(const tools::Call& call, json::Value input, const Hearing& hearing) {
-  std::vector<Splice> splices;
-  if (call.action == tools::Action::kNote || !hearing.may_rewrite) return splices;
-  if (call.patch) {
-    add_string_splices(call.patch_string, unwrap_patch(*call.patch, hearing.scene), splices);
-  }
-  std::optional<std::string> file;
-  json::for_each_string(input, [&](json::Value string, json::Value /*name*/) {
-    // The hook does it for each call of a script, where the file is known.
-    if (string == call.patch_string || string == call.script) return;
-    const std::string text = string.text();
-    if (!injection::may_hold_envelope(text)) return;
-    if (!file) file = hearing.scene.read(call.target);
-    add_string_splices(string, injection::unwrap(text, *file), splices);
-  });
-  for (const MarkedArgument& argument :
-       marked_arguments(hearing.own_values != nullptr ? input : json::Value())) {
-    std::vector<Splice> values;
-    for (const secrets::MarkerShape& shape : argument.shapes) {
-      const auto value = hearing.own_values->find(shape.number);
-      if (value != hearing.own_values->end() &&
-          shape.form != secrets::MarkerShape::Form::kDamaged && fits_into(call, value->second)) {
-        values.push_back({shape.span, value->second});
-      }
-    }
-    add_string_splices(argument.string, values, splices);
-  }
-  put_in_order(splices);
-  return splices;
-}
 
 // The agent's shell may be in another folder than the one where the file was found to hold the
 // value.
@@ -122,7 +57,7 @@ class CallJudge {
       ECLUSE_ASSIGN(const auto markers,
                     issued_markers(services_.masker->book(), meaning.script.text()));
       if (review.protected_use ? review.protected_use->by_patch : !markers.empty())
-        return leave_to_hook(text, meaning.script, markers);
+        return leave_to_hook(text, meaning, markers);
     }
     const bool strips = services_.settings()->strip_attribution;
     const bool rewrites = strips && !review.attribution.empty();
@@ -153,24 +88,28 @@ class CallJudge {
                             meaning.action == tools::Action::kWrite
                                 ? services_.shown(meaning.target)
                                 : fmt::format("a {} call, as you approved", tool_));
+    std::vector<Services::Notice> notices;
+    notices.reserve(restoring.markers.size());
     for (std::size_t i = 0; i < restoring.markers.size(); ++i) {
-      services_.record(EventType::kRestored,
-                       {restoring.markers[i], Channel::kToolCall, restoring.places[i]});
+      notices.push_back(
+          {EventType::kRestored, restoring.markers[i], Channel::kToolCall, restoring.places[i]});
     }
+    services_.record(notices);
     put_in_order(restoring.splices);
     return Ruling{Outcome::kRuns, splice(text, restoring.splices)};
   }
 
   // Only the hook sees a script's patches as they really are.
-  Result<Ruling> leave_to_hook(std::string_view text, json::Value script,
+  Result<Ruling> leave_to_hook(std::string_view text, const tools::Call& call,
                                std::span<const std::int64_t> markers) {
     // Else the hook's caller could write itself a ticket.
     if (hearing_.by_hook) return refuse(refusals::marker_bound_for("a script"));
-    if (!markers.empty() && hearing_.scene.beside_shell_call)
+    if (!markers.empty() && hearing_.scene.has_shell_call_beside(call))
       return refuse(refusals::marker_beside_shell("a script's patch"));
-    const Splice preamble = confine_to_patches(services_.masker->book(), script.text(), markers);
+    const Splice preamble =
+        confine_to_patches(services_.masker->book(), call.script.text(), markers);
     std::vector<Splice> splices;
-    add_string_splices(script, {&preamble, 1}, splices);
+    add_string_splices(call.script, {&preamble, 1}, splices);
     return Ruling{Outcome::kRuns, splice(text, splices)};
   }
 
@@ -209,7 +148,10 @@ class CallJudge {
 };
 
 // The call as the model wrote it, masked, for the turns to come.
-Result<ToolCall> masked(secrets::Masker& masker, const ToolCall& call, json::Value input) {
+Result<ToolCall> masked(secrets::Masker& masker, const ToolCall& call) {
+  const auto written = json::Document::parse(call.input);
+  const json::Value input =
+      written && written->root().is_object() ? written->root() : json::Value();
   const std::vector<dialects::Field> fields = dialects::label_any_json(input).fields;
   std::vector<std::vector<secrets::Vault::Hit>> detected;
   detected.reserve(fields.size());
@@ -242,20 +184,15 @@ bool is_neutralised(std::string_view tool, json::Value input) {
 Result<std::optional<ToolCall>> judge_call(Services& services, const Reply& reply,
                                            const ToolCall& call) {
   services.refresh();
-  const auto written = json::Document::parse(call.input);
-  const json::Value input =
-      written && written->root().is_object() ? written->root() : json::Value();
-  Hearing hearing{
+  const Hearing hearing{
       .scene = {.context = services.tool_context(),
+                .shell_calls = reply.shell_calls,
                 .read =
                     [&](const fs::path& file) {
                       return services.agent_sees(file) ? to_utf8(read_file(file).value_or("")) : "";
                     }},
       .ask = reply.ask,
       .own_values = &reply.own_values};
-  const bool is_shell =
-      tools::understand(call.tool, input, hearing.scene.context).action == tools::Action::kShell;
-  hearing.scene.beside_shell_call = reply.shell_calls > (is_shell ? 1 : 0);
   ECLUSE_ASSIGN(Ruling ruling, rule_on(services, hearing, call.tool, call.input));
 
   if (ruling.outcome == Outcome::kRuns && ruling.text == call.input) {
@@ -263,7 +200,7 @@ Result<std::optional<ToolCall>> judge_call(Services& services, const Reply& repl
     return std::nullopt;
   }
   OriginalCall original{.failed = ruling.outcome == Outcome::kRefused};
-  ECLUSE_ASSIGN(original.call, masked(*services.masker, call, input));
+  ECLUSE_ASSIGN(original.call, masked(*services.masker, call));
   ToolCall delivered{call.id, call.tool, std::move(ruling.text)};
   if (ruling.outcome != Outcome::kRuns) {
     // The agent gets a call that it cannot run, and the model gets the ruling as its result.

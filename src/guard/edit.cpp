@@ -4,8 +4,6 @@
 #include <array>
 #include <charconv>
 
-#include "base/json.h"
-
 namespace ecluse::guard {
 
 std::string to_json(std::span<const Edit> edits) {
@@ -67,6 +65,15 @@ void merge_edits(std::vector<Edit>& edits, std::vector<Edit> weaker) {
     last_is_strong |= strong;
     edits.back().whole &= edits.back().span == joined;
     edits.back().span = joined;
+  }
+}
+
+void add_string_splices(json::Value string, std::span<const Splice> of_text,
+                        std::vector<Splice>& out) {
+  const std::size_t contents = string.span().begin + 1;
+  for (Splice& each : json::escape_splices(string.contents(), of_text)) {
+    out.push_back(
+        {{contents + each.span.begin, contents + each.span.end}, std::move(each.replacement)});
   }
 }
 

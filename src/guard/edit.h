@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json.h"
 #include "base/text.h"
 
 namespace ecluse::guard {
@@ -26,5 +27,9 @@ std::optional<std::vector<Edit>> edits_from_json(std::string_view text);
 // Adds the edits of `weaker` that no edit of `edits` overlaps, and puts all in order. One that is
 // only partly covered widens the edit that it touches.
 void merge_edits(std::vector<Edit>& edits, std::vector<Edit> weaker);
+
+// Appends splices of a string's text to those of the JSON that it stands in.
+void add_string_splices(json::Value string, std::span<const Splice> of_text,
+                        std::vector<Splice>& out);
 
 }  // namespace ecluse::guard

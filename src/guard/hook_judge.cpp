@@ -5,6 +5,7 @@
 #include <set>
 
 #include "guard/call_judge.h"
+#include "guard/marked_arguments.h"
 #include "guard/named_files.h"
 #include "guard/scripts.h"
 #include "injection/envelope.h"

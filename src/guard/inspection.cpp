@@ -5,6 +5,7 @@
 #include <set>
 
 #include "dialects/agent_notes.h"
+#include "guard/marked_arguments.h"
 #include "guard/named_files.h"
 #include "guard/withholding.h"
 #include "secrets/marker_search.h"
@@ -57,25 +58,17 @@ class Inspection {
     }
     ECLUSE_TRY(services_.ledger->commit(passages, edited_texts_));
     for (std::size_t i = 0; i < items.size(); ++i) items[i]->sent = passages[i].sent;
-    for (const Notice& notice : notices_) {
-      services_.record(notice.marker ? EventType::kMasked : EventType::kWithheld,
-                       {notice.marker, notice.channel, services_.shown(notice.path)});
-    }
+    services_.record(notices_);
     return {};
   }
 
  private:
-  struct Notice {
-    std::optional<secrets::Marker> marker;
-    Channel channel;
-    fs::path path;
-  };
-
   // Learns all that the passage has to teach, before anything is masked.
   Result<> read(const Item& item, Sent& sent) {
     for (const std::string& tool : item.delivered_names()) {
-      ECLUSE_ASSIGN(sent.original, services_.ledger->find_call(item.passage->call_id.text(), tool,
-                                                               item.reply_position));
+      ECLUSE_ASSIGN(sent.original,
+                    services_.ledger->find_call(item.passage->call_id.text(), tool,
+                                                item.reply_position, item.passage->input));
       if (sent.original) break;
     }
     follow_working_folder(services_, item);
@@ -123,9 +116,10 @@ class Inspection {
     ECLUSE_ASSIGN(const auto masks,
                   masker_.issue(text.text, masker_.locate(text.text, std::move(text.detected))));
     std::vector<Edit> masked;
+    const std::string path = masks.empty() ? "" : services_.shown(item.path());
     for (const secrets::Mask& mask : masks) {
       masked.push_back({0, mask.span, mask.marker.text(), mask.marker.kind, mask.whole});
-      notices_.push_back({mask.marker, item.passage->channel, item.path()});
+      notices_.push_back({EventType::kMasked, mask.marker, item.passage->channel, path});
     }
     merge_edits(edits, std::move(masked));
     if (!edits.empty() && text.text.size() >= kShortestRemembered)
@@ -150,17 +144,9 @@ class Inspection {
   // restored there is not hunted.
   Result<> find_echoes(const OriginalCall& answered, Text& text) {
     if (!answered.result.empty()) return {};
-    std::set<std::int64_t> numbers;
-    for (const auto& shape : secrets::find_marker_shapes(answered.call.input))
-      numbers.insert(shape.number);
-    for (const std::int64_t number : numbers) {
-      ECLUSE_ASSIGN(auto entry, masker_.book().find(number));
-      if (!entry) continue;
-      const std::string& kind = kinds_.emplace_back(entry->marker.kind);
-      for (const Span span : secrets::find_value_of(*entry, masker_.book(), text.text)) {
-        text.detected.push_back({span, kind, entry->whole});
-      }
-    }
+    ECLUSE_ASSIGN(const auto entries, masker_.book().find_all(marker_numbers(answered.call.input)));
+    for (const auto& [span, entry] : secrets::find_values_of(entries, masker_.book(), text.text))
+      text.detected.push_back({span, *kinds_.insert(entry->marker.kind).first, entry->whole});
     return {};
   }
 
@@ -169,7 +155,8 @@ class Inspection {
     for (Withheld& part :
          find_protected_content(services_, *text.item, text.item->fields[text.field], text.text)) {
       edits.push_back({0, part.span, std::move(part.note)});
-      notices_.push_back({std::nullopt, text.item->passage->channel, std::move(part.file)});
+      notices_.push_back({EventType::kWithheld, std::nullopt, text.item->passage->channel,
+                          services_.shown(part.file)});
     }
     std::ranges::copy_if(text.earlier, std::back_inserter(edits),
                          [](const Edit& edit) { return edit.kind.empty(); });
@@ -193,11 +180,11 @@ class Inspection {
   secrets::Masker& masker_;
   InjectionPass& injections_;
   std::deque<Text> texts_;
-  std::deque<std::string> kinds_;
+  std::set<std::string> kinds_;
   std::set<fs::path> files_read_;
   std::set<const Sent*> held_back_;
   std::vector<Ledger::NewText> edited_texts_;
-  std::vector<Notice> notices_;
+  std::vector<Services::Notice> notices_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -24,6 +25,7 @@ struct OriginalCall {
   dialects::ToolCall call;  // Masked.
   std::string result;       // What the model is told, if the agent did not run it.
   bool failed = false;
+  std::string likeness;  // Of the arguments that the agent got.
 };
 
 // How one passage was sent. Offsets are in the escaped contents of its strings.
@@ -69,14 +71,17 @@ class Ledger {
   Result<> record_call(const dialects::ToolCall& delivered, const Digest& position,
                        const OriginalCall* original);
   // A call with no id is found only at its own position. With no `tool`, only a call that was
-  // changed is found.
+  // changed is found. `arguments` are the agent's, if its request has them.
   Result<std::optional<OriginalCall>> find_call(std::string_view id, std::string_view tool,
-                                                const Digest& position);
+                                                const Digest& position, json::Value arguments);
 
  private:
   Ledger(db::Database database, const secrets::MarkerBook& book);
   Result<std::shared_ptr<const Sent>> load_sent(const Digest& position, std::string_view call_id);
   Result<std::optional<OriginalCall>> load_call(std::int64_t row, std::string_view id);
+  Result<std::optional<OriginalCall>> find_moved_call(const Digest& digest, std::string_view id,
+                                                      json::Value arguments);
+  [[nodiscard]] std::string likeness_of(json::Value arguments) const;
   void remember(const Digest& position, std::shared_ptr<const Sent> sent);
 
   Digest origin_;
@@ -86,7 +91,9 @@ class Ledger {
   std::mutex mutex_;
   db::Database database_;
   std::unordered_map<Digest, std::shared_ptr<const Sent>, DigestHash> recent_;
+  decltype(recent_) older_;
   std::size_t recent_bytes_ = 0;
+  std::chrono::steady_clock::time_point recent_since_;
 };
 
 tl::unexpected<Error> damaged_ledger();

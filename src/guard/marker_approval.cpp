@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "guard/marked_arguments.h"
+
 namespace ecluse::guard {
 namespace {
 

@@ -12,6 +12,7 @@
 #include "dialects/mcp.h"
 #include "guard/call_judge.h"
 #include "guard/injection_pass.h"
+#include "guard/marked_arguments.h"
 #include "guard/marker_approval.h"
 #include "guard/tool_pins.h"
 #include "guard/withholding.h"

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "guard/restoring.h"
+#include "guard/marked_arguments.h"
 #include "secrets/stream_masker.h"
 
 namespace ecluse::guard {

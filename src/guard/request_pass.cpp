@@ -1,12 +1,12 @@
 #include "guard/request_pass.h"
 
 #include <algorithm>
+#include <deque>
 #include <unordered_map>
 
 #include "dialects/attachment.h"
 #include "guard/inspection.h"
 #include "guard/request_item.h"
-#include "guard/restoring.h"
 
 namespace ecluse::guard {
 namespace {
@@ -74,12 +74,17 @@ Result<> check_fits(const Item& item) {
 }
 
 // No value is stored, but the ledger says where in the history each one stands.
-void learn_again(secrets::Masker& masker, const Item& item) {
+Result<> learn_again(secrets::Masker& masker, const Item& item) {
+  std::deque<std::string> texts;
+  std::vector<secrets::MarkerBook::Value> values;
   for (const Edit& edit : item.sent->edits) {
     if (!edit.whole) continue;
-    masker.learn(json::unescape(edit.span.of(item.fields[edit.field].string.contents())),
-                 edit.kind);
+    texts.push_back(json::unescape(edit.span.of(item.fields[edit.field].string.contents())));
+    masker.learn(texts.back(), edit.kind);
+    values.push_back({texts.back(), edit.kind});
   }
+  ECLUSE_TRY(masker.book().issue_all(values));  // The book may have been lost.
+  return {};
 }
 
 // What was sent stays as it was sent, so all that is left to do is to tell the person.
@@ -102,7 +107,7 @@ void report_exposures(Services& services, const Item& item) {
       if (edit != edits.end() && edit->span.overlaps(hit.span)) continue;
       services.record(journal::EventType::kExposed,
                       {.marker = masker.book()
-                                     .issue(hit.span.of(contents), hit.kind, hit.whole)
+                                     .issue({hit.span.of(contents), hit.kind, hit.whole})
                                      .value_or(secrets::Marker{.kind = std::string(hit.kind)}),
                        .channel = item.passage->channel,
                        .path = services.shown(item.path())});
@@ -164,7 +169,7 @@ Result<RequestEdits> edit_request(Services& services, const dialects::Dialect* d
       new_items.push_back(&item);
     } else if (item.sent->searched_for < 0) {
       ECLUSE_TRY(check_fits(item));
-      learn_again(*services.masker, item);
+      ECLUSE_TRY(learn_again(*services.masker, item));
       follow_working_folder(services, item);
     }
   }

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
+#include "guard/file_restorer.h"
+#include "guard/marked_arguments.h"
 #include "guard/named_files.h"
-#include "secrets/marker_search.h"
-#include "secrets/value_traits.h"
 
 namespace ecluse::guard {
 namespace {
@@ -26,187 +25,6 @@ std::string_view destination_of(tools::Action action) {
       return "another tool's arguments";
   }
 }
-
-// The file that a call writes. It is the only source of the values that are put back.
-class Target {
- public:
-  struct Secret {
-    secrets::Marker marker;
-    std::string_view value;
-  };
-
-  Target(secrets::Masker& masker, std::string text) : masker_(masker), text_(std::move(text)) {
-    for (const MarkerShape& shape : secrets::find_marker_shapes(text_)) ++literal_[shape.number];
-  }
-
-  // The file is masked as the model would see it, so that a part of a longer secret, or of one
-  // that has changed since, does not count.
-  Result<> find_secrets(const std::set<std::int64_t>& wanted) {
-    ECLUSE_TRY(mask());
-    const std::size_t known = masker_.vault().size();
-    int searches_left = 32;  // Each hashes the whole file, and one that fails refuses the call.
-    for (const std::int64_t number : wanted) {
-      if (secrets_.contains(number)) continue;
-      // It may have been detected in other text, before a restart.
-      ECLUSE_ASSIGN(const auto entry, masker_.book().find(number));
-      if (!entry || !entry->whole) continue;
-      const std::vector<Span> places = secrets::find_value_of(*entry, masker_.book(), text_);
-      if (!places.empty()) masker_.learn(places.front().of(text_), entry->marker.kind);
-      if (places.empty() && --searches_left == 0) break;
-    }
-    return masker_.vault().size() > known ? mask() : Result<>();
-  }
-
-  [[nodiscard]] const Secret* secret(const MarkerShape& shape) const {
-    const auto found = secrets_.find(shape.number);
-    return found != secrets_.end() && shape.form != MarkerShape::Form::kDamaged ? &found->second
-                                                                                : nullptr;
-  }
-  [[nodiscard]] const std::map<std::int64_t, Secret>& held() const { return secrets_; }
-  [[nodiscard]] bool holds_secrets() const { return !secrets_.empty(); }
-  // How often the marker stands in the file as text, as in a saved log.
-  [[nodiscard]] std::size_t literal_count(std::int64_t number) const {
-    const auto found = literal_.find(number);
-    return found == literal_.end() ? 0 : found->second;
-  }
-  [[nodiscard]] const std::string& text() const { return text_; }
-
- private:
-  Result<> mask() {
-    ECLUSE_ASSIGN(const auto masks, masker_.masks(text_));
-    secrets_.clear();
-    for (const auto& each : masks)
-      secrets_[each.marker.number] = {each.marker, each.span.of(text_)};
-    return {};
-  }
-
-  secrets::Masker& masker_;
-  std::string text_;
-  std::map<std::int64_t, Secret> secrets_;
-  std::map<std::int64_t, std::size_t> literal_;
-};
-
-// Text on its way into a file.
-struct Restored {
-  std::string text;
-  std::vector<secrets::Mask> plain_words;  // Values that are masked only by their context.
-  std::vector<Splice> splices;
-
-  void add_line(const Restored& line) {
-    for (secrets::Mask word : line.plain_words) {
-      word.span = {word.span.begin + text.size(), word.span.end + text.size()};
-      plain_words.push_back(std::move(word));
-    }
-    text.append(line.text).append("\n");
-  }
-};
-
-// Adds what goes into one file to a call's result.
-class FileRestorer {
- public:
-  FileRestorer(Services& services, const fs::path& file, const Scene& scene, Restoring& result)
-      : masker_(*services.masker),
-        scene_(scene),
-        path_(services.shown(file)),
-        target_(masker_, scene.read(file)),
-        result_(result) {}
-
-  // `written` has all the markers that are to be restored.
-  Result<> load(std::string_view written) {
-    std::set<std::int64_t> wanted;
-    for (const MarkerShape& shape : secrets::find_marker_shapes(written)) {
-      if (scene_.may_restore(shape.number)) wanted.insert(shape.number);
-    }
-    return target_.find_secrets(wanted);
-  }
-
-  // A marker of an older value must not take the place of the present one, even with a yes.
-  // With nothing `before`, the whole file is replaced.
-  void check_keeps_secrets(const std::optional<std::string>& before, std::string_view after) {
-    result_.may_be_approved &= std::ranges::all_of(target_.held(), [&](const auto& secret) {
-      const std::string number = std::to_string(secret.first);
-      return (before && !contains(*before, number)) || contains(after, number);
-    });
-  }
-
-  Result<Restored> restore(std::string_view written) {
-    Restored restored;
-    std::map<std::int64_t, std::size_t> left_as_text;
-    std::size_t growth = 0;  // It may wrap around, and then wraps back.
-    for (const MarkerShape& shape : secrets::find_marker_shapes(written)) {
-      const Target::Secret* secret =
-          scene_.may_restore(shape.number) ? target_.secret(shape) : nullptr;
-      if (secret == nullptr) {
-        if (++left_as_text[shape.number] > target_.literal_count(shape.number)) {
-          ECLUSE_TRY(judge_unresolved(shape, shape.span.of(written)));
-        }
-        continue;
-      }
-      const std::size_t begin = shape.span.begin + growth;
-      if (!secrets::is_distinctive(secret->value) || secrets::must_stand_alone(secret->value)) {
-        restored.plain_words.push_back({{begin, begin + secret->value.size()}, secret->marker});
-      }
-      growth += secret->value.size() - shape.span.size();
-      restored.splices.push_back({shape.span, std::string(secret->value)});
-      if (!restored_.insert(shape.number).second) continue;
-      result_.markers.push_back(secret->marker);
-      result_.places.push_back(path_);
-    }
-    restored.text = splice(written, restored.splices);
-    return restored;
-  }
-
-  [[nodiscard]] bool has_restored() const { return !restored_.empty(); }
-
-  // Otherwise the model could write a weak password into a comment, and read it there.
-  void check_stays_masked(std::string_view before, const Restored& after) {
-    if (after.plain_words.empty() || result_.refusal) return;
-    std::string file = target_.text();
-    if (!contains(file, before)) std::erase(file, '\r');  // Agents match lines with either ending.
-    // The edit may be made wherever it fits.
-    std::vector<Splice> edits;
-    for (std::size_t at = 0; !before.empty() && (at = file.find(before, at)) != std::string::npos;
-         at += before.size()) {
-      edits.push_back({{at, at + before.size()}, after.text});
-    }
-    if (edits.empty()) edits.push_back({{0, file.size()}, after.text});
-    const auto hits = masker_.peek(splice(file, edits));
-    std::size_t growth = 0;  // It may wrap around, and then wraps back.
-    for (const Splice& edit : edits) {
-      const std::size_t shift = edit.span.begin + growth;
-      growth += after.text.size() - edit.span.size();
-      for (const secrets::Mask& word : after.plain_words) {
-        const Span span{word.span.begin + shift, word.span.end + shift};
-        const auto hit = std::ranges::upper_bound(hits, span.begin, {},
-                                                  [](const auto& each) { return each.span.end; });
-        if (hit == hits.end() || !hit->span.contains(span)) {
-          result_.refusal = refusals::marker_would_show(word.marker.text(), path_);
-        }
-      }
-    }
-  }
-
- private:
-  Result<> judge_unresolved(const MarkerShape& shape, std::string_view written) {
-    ECLUSE_ASSIGN(const bool issued, masker_.book().issued(shape.number));
-    if (result_.refusal || (!issued && !target_.holds_secrets())) return {};
-    if (!issued || shape.form == MarkerShape::Form::kDamaged) {
-      result_.refusal = refusals::marker_unknown(written, path_);
-    } else {
-      result_.refusal = scene_.may_restore(shape.number)
-                            ? refusals::marker_not_in_file(written, path_)
-                            : refusals::marker_out_of_reach(written, path_);
-    }
-    return {};
-  }
-
-  secrets::Masker& masker_;
-  const Scene& scene_;
-  std::string path_;
-  Target target_;
-  Restoring& result_;
-  std::set<std::int64_t> restored_;
-};
 
 std::optional<Refusal> refuse_if_protected(Services& services, const fs::path& file) {
   const auto what = services.files.classify(file);
@@ -354,41 +172,6 @@ Result<Restoring> check_named_files(Services& services, const tools::Call& call,
 
 }  // namespace
 
-std::vector<MarkedArgument> marked_arguments(json::Value input) {
-  std::vector<MarkedArgument> arguments;
-  json::for_each_string(input, [&](json::Value string, json::Value name) {
-    std::string text = string.text();
-    std::vector<MarkerShape> shapes = secrets::find_marker_shapes(text);
-    if (!shapes.empty()) arguments.push_back({string, name, std::move(text), std::move(shapes)});
-  });
-  return arguments;
-}
-
-Result<std::vector<std::int64_t>> issued_markers(secrets::MarkerBook& book, std::string_view text) {
-  std::set<std::int64_t> seen;
-  std::vector<std::int64_t> numbers;
-  for (const MarkerShape& shape : secrets::find_marker_shapes(text)) {
-    if (!seen.insert(shape.number).second) continue;
-    ECLUSE_ASSIGN(const bool issued, book.issued(shape.number));
-    if (issued) numbers.push_back(shape.number);
-  }
-  return numbers;
-}
-
-bool is_description(const tools::Call& call, const MarkedArgument& argument) {
-  return call.action != tools::Action::kUnknown &&
-         (argument.name.is("description") || argument.name.is("justification"));
-}
-
-void add_string_splices(json::Value string, std::span<const Splice> of_text,
-                        std::vector<Splice>& out) {
-  const std::size_t contents = string.span().begin + 1;
-  for (Splice& each : json::escape_splices(string.contents(), of_text)) {
-    out.push_back(
-        {{contents + each.span.begin, contents + each.span.end}, std::move(each.replacement)});
-  }
-}
-
 Result<Restoring> restore_markers(Services& services, const tools::Call& call, json::Value input,
                                   const Scene& scene) {
   // In a search or a note a marker stays text, and can replace nothing.
@@ -417,9 +200,9 @@ Result<Restoring> restore_markers(Services& services, const tools::Call& call, j
   ECLUSE_ASSIGN(Restoring restoring,
                 call.patch ? PatchRestorer(services, *call.patch, scene).run(call.patch_string)
                            : restore_in_write(services, call, scene));
-  restoring.may_be_approved &= restoring.refusal && !scene.beside_shell_call;
+  restoring.may_be_approved &= restoring.refusal && !scene.has_shell_call_beside(call);
   // A command could swap the file for a link to another between this check and the write.
-  if (!restoring.refusal && !restoring.markers.empty() && scene.beside_shell_call)
+  if (!restoring.refusal && !restoring.markers.empty() && scene.has_shell_call_beside(call))
     return Restoring{refusals::marker_beside_shell(restoring.places.front())};
   return restoring;
 }

@@ -28,14 +28,30 @@ Services::Services(const config::Locations& where, config::Settings chosen,
       agent_folder_(where.current) {}
 
 void Services::record(journal::EventType type, const Note& note) const {
+  journal::Event event{type, note.marker, note.channel ? name_of(*note.channel) : "",
+                       masker->redact(note.path), masker->redact(note.detail)};
+  store({&event, 1});
+}
+
+void Services::record(std::span<const Notice> notices) const {
+  std::vector<journal::Event> events;
+  events.reserve(notices.size());
+  const Notice* last = nullptr;
+  for (const Notice& notice : notices) {
+    const bool is_same_path = last != nullptr && last->path == notice.path;
+    events.push_back({notice.type, notice.marker, name_of(notice.channel),
+                      is_same_path ? events.back().path : masker->redact(notice.path)});
+    last = &notice;
+  }
+  if (!events.empty()) store(events);
+}
+
+void Services::store(std::span<journal::Event> events) const {
   follow_settings();  // Private mode holds from the next event, which may come with no request.
   const auto now = settings();
-  journal_->record({.type = type,
-                    .marker = note.marker,
-                    .channel = note.channel ? name_of(*note.channel) : "",
-                    .path = masker->redact(note.path),
-                    .detail = masker->redact(note.detail),
-                    .is_exported = !now->audit_endpoint.empty() && !now->private_mode});
+  for (journal::Event& event : events)
+    event.is_exported = !now->audit_endpoint.empty() && !now->private_mode;
+  journal_->record(events);
 }
 
 void Services::follow_settings() const {

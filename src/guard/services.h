@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <mutex>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -34,6 +35,14 @@ class Services {
   };
   // Masks the note's text, and puts it in the journal.
   void record(journal::EventType type, const Note& note) const;
+  // One of the many events that a single text can cause.
+  struct Notice {
+    journal::EventType type;
+    std::optional<secrets::Marker> marker;
+    dialects::Channel channel;
+    std::string path;
+  };
+  void record(std::span<const Notice> notices) const;
   // Catches up with the person's settings, their stored keys and the protected files.
   void refresh();
   [[nodiscard]] std::shared_ptr<const config::Settings> settings() const {
@@ -62,6 +71,7 @@ class Services {
   std::function<bool(const fs::path&)> agent_sees = [](const fs::path& /*file*/) { return true; };
 
  private:
+  void store(std::span<journal::Event> events) const;
   void follow_settings() const;
   void follow_keys();
 

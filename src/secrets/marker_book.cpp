@@ -1,10 +1,8 @@
 #include "secrets/marker_book.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <array>
-#include <cstring>
+
+#include "db/damage.h"
 
 namespace ecluse::secrets {
 namespace {
@@ -14,6 +12,7 @@ constexpr std::size_t kMostRecent = 50'000;
 constexpr std::int64_t kLowestNumber = 1'000'000'000;
 constexpr std::uint64_t kNumbers = 9'000'000'000;
 constexpr const char* kBookFile = "markers.db";
+constexpr const char* kKeyFile = "marker.key";
 
 constexpr std::array kMigrations = {R"sql(
   CREATE TABLE key_check (digest BLOB NOT NULL);
@@ -26,35 +25,43 @@ constexpr std::array kMigrations = {R"sql(
   );
 )sql"};
 
-Result<std::string> load_key(const fs::path& file) {
-  const fs::path folder = file.parent_path();
+// Nothing that was hashed with one key can be used with another.
+Result<> abandon_key(const fs::path& folder, std::string_view fault) {
+  const std::array files{folder / "ledger.db", folder / kBookFile, folder / kKeyFile};
+  ECLUSE_ASSIGN(const std::string words,
+                db::set_aside(files, fmt::format("the marker key {} {}", files[2].native(), fault),
+                              "Secrets get new markers, and a conversation that you resume is "
+                              "inspected anew"));
+  db::announce(words);
+  return {};
+}
+
+Result<std::string> load_key(const fs::path& folder) {
+  const fs::path file = folder / kKeyFile;
+  if (auto key = read_file(file); key && key->size() == kKeySize) return key;
   ECLUSE_TRY(make_private_folder(folder));
   // Two first runs at once must end up with the same key.
-  const Fd lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!lock || ::flock(lock.get(), LOCK_EX) != 0) return fail_errno("lock", folder.native());
-
+  ECLUSE_ASSIGN(const Fd lock, db::lock_folder(folder, db::Lock::kAlone));
   std::error_code ignored;
-  if (!fs::exists(file, ignored)) {
-    if (MarkerBook::exists(folder) || fs::exists(folder / "ledger.db", ignored)) {
-      return fail(
-          "the marker key {} is missing, and the ledger beside it needs it. Put it back, or move "
-          "{} away to start afresh; earlier conversations can then not be resumed safely",
-          file.native(), folder.native());
-    }
-    ECLUSE_TRY(write_file(file, random_bytes(kKeySize), 0600));
+  if (fs::exists(fs::symlink_status(file, ignored))) {
+    ECLUSE_ASSIGN(std::string key, read_file(file));
+    if (key.size() == kKeySize) return key;
+    ECLUSE_TRY(abandon_key(folder, fmt::format("has {} bytes, not {}", key.size(), kKeySize)));
+  } else if (MarkerBook::exists(folder) || fs::exists(folder / "ledger.db", ignored)) {
+    ECLUSE_TRY(abandon_key(folder, "is missing"));
   }
-  ECLUSE_ASSIGN(std::string key, read_file(file));
-  if (key.size() != kKeySize) {
-    return fail("the marker key {} is damaged: it has {} bytes, not {}. Restore it from a backup",
-                file.native(), key.size(), kKeySize);
-  }
+  std::string key = random_bytes(kKeySize);
+  ECLUSE_TRY(write_file(file, key, 0600));
   return key;
 }
 
 }  // namespace
 
 MarkerBook::MarkerBook(db::Database database, std::string key)
-    : key_(std::move(key)), value_hash_(key_, "value"), database_(std::move(database)) {}
+    : key_(std::move(key)),
+      value_hash_(key_, "value"),
+      database_(std::move(database)),
+      generation_(database_.generation()) {}
 
 bool MarkerBook::exists(const fs::path& state_folder) {
   std::error_code ignored;
@@ -62,37 +69,69 @@ bool MarkerBook::exists(const fs::path& state_folder) {
 }
 
 Result<std::unique_ptr<MarkerBook>> MarkerBook::open(const fs::path& state_folder) {
-  const fs::path key_file = state_folder / "marker.key";
-  ECLUSE_ASSIGN(std::string key, load_key(key_file));
-  ECLUSE_ASSIGN(db::Database database, db::Database::open(state_folder / kBookFile, kMigrations));
-  std::unique_ptr<MarkerBook> book(new MarkerBook(std::move(database), std::move(key)));
-  ECLUSE_TRY(book->check_key(key_file));
-  return book;
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    ECLUSE_ASSIGN(const std::string key, load_key(state_folder));
+    ECLUSE_ASSIGN(
+        db::Database database,
+        db::Database::open(state_folder / kBookFile, kMigrations,
+                           "Each secret gets the same marker again when it is next seen"));
+    std::unique_ptr<MarkerBook> book(new MarkerBook(std::move(database), key));
+    Result<bool> fits = book->fits_key();
+    if (!fits) {
+      // If that was damage, the file is new by now.
+      const Error first = fits.error();
+      ECLUSE_ASSIGN(fits, book->fits_key());
+      db::announce(first.message);
+    }
+    if (*fits) return book;
+    ECLUSE_ASSIGN(const Fd lock, db::lock_folder(state_folder, db::Lock::kAlone));
+    if (read_file(state_folder / kKeyFile).value_or("") == key)
+      ECLUSE_TRY(abandon_key(state_folder, "is not the one that the markers were made with"));
+  }
+  return fail("the marker key in {} keeps changing", state_folder.native());
 }
 
-Result<> MarkerBook::check_key(const fs::path& key_file) {
+Result<bool> MarkerBook::fits_key() {
   const Digest ours = hash_for("key check")("");
   std::optional<bool> same;
   ECLUSE_TRY(database_.run("SELECT digest FROM key_check", {},
                            [&](db::Row row) { same = row.bytes(0) == ours.bytes(); }));
-  if (!same) return database_.run("INSERT INTO key_check VALUES (?)", {db::Blob{ours.bytes()}});
-  if (*same) return {};
-  return fail(
-      "the marker key {} is not the one that the ledger was written with. Put that one back",
-      key_file.native());
+  if (!same)
+    ECLUSE_TRY(database_.run("INSERT INTO key_check VALUES (?)", {db::Blob{ours.bytes()}}));
+  return same.value_or(true);
 }
 
-Result<Marker> MarkerBook::issue(std::string_view value, std::string_view kind, bool whole) {
-  const Digest hashed = digest(value);
+Result<std::vector<Marker>> MarkerBook::issue_all(std::span<const Value> values) {
+  std::vector<Marker> markers(values.size());
+  std::vector<std::pair<std::size_t, Entry>> unknown;
   const std::lock_guard lock(mutex_);
-  if (const auto known = recent_.find(hashed);
-      known != recent_.end() && (known->second.whole || !whole)) {
-    return known->second.marker;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto& [bytes, kind, whole] = values[i];
+    const Digest hashed = digest(bytes);
+    const auto known = recent_.find(hashed);
+    if (known != recent_.end() && (known->second.whole || !whole)) {
+      markers[i] = known->second.marker;
+    } else {
+      unknown.push_back({i, {{0, bytes.size(), std::string(kind)}, hashed, whole}});
+    }
   }
-  ECLUSE_ASSIGN(const Entry entry, enter({{0, value.size(), std::string(kind)}, hashed, whole}));
-  if (recent_.size() >= kMostRecent) recent_.clear();
-  recent_[hashed] = entry;
-  return entry.marker;
+  if (unknown.empty()) return markers;
+  ECLUSE_TRY(database_.transaction([&]() -> Result<> {
+    for (auto& each : unknown) {
+      ECLUSE_ASSIGN(each.second, enter(std::move(each.second)));
+    }
+    return {};
+  }));
+  for (auto& [i, entry] : unknown) {
+    markers[i] = entry.marker;
+    if (recent_.size() >= kMostRecent) recent_.clear();
+    recent_[entry.value] = std::move(entry);
+  }
+  return markers;
+}
+
+Result<Marker> MarkerBook::issue(const Value& value) {
+  return issue_all({&value, 1}).map([](const std::vector<Marker>& markers) { return markers[0]; });
 }
 
 // Ten digits can collide, so a value takes the first number of its own sequence that is free.
@@ -102,16 +141,16 @@ Result<MarkerBook::Entry> MarkerBook::enter(Entry wanted) {
     ECLUSE_ASSIGN(const std::optional<Entry> holder, read(number));
     if (holder && holder->value != wanted.value) {
       probe = KeyedHash::chain(probe, "next");
-    } else if (holder && (holder->whole || !wanted.whole)) {
-      return *holder;
-    } else {
-      // Read back on the next round, since another process may take the number first.
-      ECLUSE_TRY(database_.run(
-          "INSERT INTO markers VALUES (?1, ?2, ?3, ?4, ?5) "
-          "ON CONFLICT DO UPDATE SET whole = max(whole, ?5) WHERE value_digest = ?2",
-          {number, db::Blob{wanted.value.bytes()}, static_cast<std::int64_t>(wanted.marker.length),
-           wanted.marker.kind, std::int64_t{wanted.whole}}));
+      continue;
     }
+    if (holder && (holder->whole || !wanted.whole)) return *holder;
+    if (holder) wanted.marker = holder->marker;
+    wanted.marker.number = number;
+    ECLUSE_TRY(database_.run(
+        "REPLACE INTO markers VALUES (?, ?, ?, ?, ?)",
+        {number, db::Blob{wanted.value.bytes()}, static_cast<std::int64_t>(wanted.marker.length),
+         wanted.marker.kind, std::int64_t{wanted.whole}}));
+    return wanted;
   }
 }
 
@@ -130,7 +169,26 @@ Result<std::optional<MarkerBook::Entry>> MarkerBook::read(std::int64_t number) {
 
 Result<std::optional<MarkerBook::Entry>> MarkerBook::find(std::int64_t number) {
   const std::lock_guard lock(mutex_);
+  ECLUSE_ASSIGN(auto entry, read(number));
+  if (generation_ == database_.generation()) return entry;
+  // The file was replaced, and the new one must know what this process has issued.
+  ECLUSE_TRY(database_.transaction([&]() -> Result<> {
+    for (auto& [value, issued] : recent_) {
+      ECLUSE_ASSIGN(issued, enter(issued));
+    }
+    return {};
+  }));
+  generation_ = database_.generation();
   return read(number);
+}
+
+Result<std::vector<MarkerBook::Entry>> MarkerBook::find_all(const std::set<std::int64_t>& numbers) {
+  std::vector<Entry> entries;
+  for (const std::int64_t number : numbers) {
+    ECLUSE_ASSIGN(std::optional<Entry> entry, find(number));
+    if (entry) entries.push_back(*std::move(entry));
+  }
+  return entries;
 }
 
 Result<bool> MarkerBook::issued(std::int64_t number) {

@@ -3,8 +3,11 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
+#include <span>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "base/crypto.h"
 #include "base/error.h"
@@ -24,13 +27,23 @@ class MarkerBook {
     bool whole = false;  // False if the bytes were only ever seen as a piece of a secret.
   };
 
-  // Makes the key on first use, and refuses to make another while anything depends on the first.
+  struct Value {
+    std::string_view bytes;
+    std::string_view kind;
+    bool whole = true;
+  };
+
+  // Makes the key on first use. If it is lost or damaged, all that depends on it is set aside
+  // first.
   static Result<std::unique_ptr<MarkerBook>> open(const fs::path& state_folder);
   static bool exists(const fs::path& state_folder);
 
   // The same value always gets the same marker, with the kind that it was first seen as.
-  Result<Marker> issue(std::string_view value, std::string_view kind, bool whole);
+  Result<std::vector<Marker>> issue_all(std::span<const Value> values);
+  Result<Marker> issue(const Value& value);
   Result<std::optional<Entry>> find(std::int64_t number);
+  // Of those numbers that were issued.
+  Result<std::vector<Entry>> find_all(const std::set<std::int64_t>& numbers);
   Result<bool> issued(std::int64_t number);
 
   [[nodiscard]] Digest digest(std::string_view value) const { return value_hash_(value); }
@@ -39,7 +52,7 @@ class MarkerBook {
 
  private:
   MarkerBook(db::Database database, std::string key);
-  Result<> check_key(const fs::path& key_file);
+  Result<bool> fits_key();
   Result<std::optional<Entry>> read(std::int64_t number);
   Result<Entry> enter(Entry wanted);
 
@@ -47,6 +60,7 @@ class MarkerBook {
   KeyedHash value_hash_;
   std::mutex mutex_;
   db::Database database_;
+  int generation_;
   std::unordered_map<Digest, Entry, DigestHash> recent_;
 };
 

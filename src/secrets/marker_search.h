@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -8,9 +9,14 @@
 
 namespace ecluse::secrets {
 
-// Where a marker's value stands in the text, not as part of a longer word. It needs neither the
-// value nor the detector: each run of the right length is hashed.
-std::vector<Span> find_value_of(const MarkerBook::Entry& entry, const MarkerBook& book,
-                                std::string_view text);
+struct ValuePlace {
+  Span span;
+  const MarkerBook::Entry* entry;
+};
+
+// Where the markers' values stand in the text, not as part of a longer word. It needs neither the
+// values nor the detector: each run of a right length is hashed.
+std::vector<ValuePlace> find_values_of(std::span<const MarkerBook::Entry> entries,
+                                       const MarkerBook& book, std::string_view text);
 
 }  // namespace ecluse::secrets

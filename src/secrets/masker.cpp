@@ -176,10 +176,14 @@ std::vector<Vault::Hit> Masker::locate(std::string_view text,
 Result<std::vector<Mask>> Masker::issue(std::string_view text,
                                         std::span<const Vault::Hit> located) {
   std::vector<Mask> masks;
-  for (const Vault::Hit& hit : located) {
-    ECLUSE_ASSIGN(Marker marker, book_->issue(hit.span.of(text), hit.kind, hit.whole));
-    masks.push_back({hit.span, std::move(marker), hit.whole});
-  }
+  if (located.empty()) return masks;
+  std::vector<MarkerBook::Value> values;
+  values.reserve(located.size());
+  for (const Vault::Hit& hit : located) values.push_back({hit.span.of(text), hit.kind, hit.whole});
+  ECLUSE_ASSIGN(std::vector<Marker> markers, book_->issue_all(values));
+  masks.reserve(located.size());
+  for (std::size_t i = 0; i < located.size(); ++i)
+    masks.push_back({located[i].span, std::move(markers[i]), located[i].whole});
   return masks;
 }
 
@@ -201,7 +205,7 @@ std::optional<std::string_view> Masker::value_of(const MarkerBook::Entry& entry)
 MaskedText Masker::redact(std::string_view text) {
   std::vector<Splice> splices;
   for (const Vault::Hit& hit : peek(text)) {
-    const Result<Marker> marker = book_->issue(hit.span.of(text), hit.kind, hit.whole);
+    const Result<Marker> marker = book_->issue({hit.span.of(text), hit.kind, hit.whole});
     splices.push_back({hit.span, marker ? marker->text() : "⟦secret⟧"});
   }
   return MaskedText(splice(text, splices));

@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "guard/restoring.h"
+#include "guard/marked_arguments.h"
 #include "triage/agent.h"
 
 namespace ecluse::triage {

@@ -2,7 +2,9 @@
 
 import itertools
 import json
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 from harness.audit import Why, expect
 from harness.conversation import Conversation
@@ -57,6 +59,22 @@ def test_masking_is_replayed_after_the_secret_is_gone_and_the_gateway_was_killed
     assert_each_request_extends_the_last(provider)
 
 
+def test_a_ledger_of_format_1_is_replayed(chat, machine, provider, secrets):
+    value = secrets.shapeless()
+    machine.write(".env", f"API_SECRET={value}\n")
+    assert markers(chat.use(call("Bash", command="./report"), f"saw {value}"))
+    machine.gateway.process.kill()
+    machine.gateway.process.wait()
+    (machine.workspace / ".env").unlink()
+    with closing(sqlite3.connect(machine.state / "ledger.db")) as ledger:
+        ledger.executescript(
+            "ALTER TABLE sent DROP proof; ALTER TABLE texts DROP proof; PRAGMA user_version = 1"
+        )
+    machine.serve()
+    chat.say()
+    assert_each_request_extends_the_last(provider)
+
+
 def test_a_forked_history_with_a_restored_value_is_masked(chat, machine, provider, secrets):
     path = machine.write("config.py", f'password = "{secrets.shapeless()}"\n')
     marker = the_marker(chat.read("config.py"))
@@ -84,6 +102,21 @@ def test_a_restored_call_that_the_agent_edits_before_replaying_it_is_masked(
     assert provider.last.json["messages"][-4]["content"][0]["input"]["new_string"].startswith(
         marker
     )
+
+
+def test_calls_that_share_an_id_stay_in_their_own_conversations(machine, provider, secrets):
+    """Some providers number their calls anew in each conversation."""
+    chats, calls = [Conversation(machine, f"Task {number}.") for number in range(3)], []
+    for number, chat in enumerate(chats):
+        path = machine.write(f"{number}.py", f'password = "{secrets.shapeless()}"\n')
+        content = chat.read(f"{number}.py") if number < 2 else "No secret is left here."
+        calls.append({**call("Write", file_path=path, content=content * 4), "id": "call_0"})
+        chat.allowed(calls[-1])
+    for chat, wanted in zip(chats, calls, strict=True):
+        chat.history[0] = user(f"A summary of {chat.opening}")
+        chat.say()
+        assert provider.last.json["messages"][-4]["content"] == [wanted]
+    chats[0].refused(call("Bash", command=f"echo {markers(calls[0]['input']['content'])[0]}"))
 
 
 def test_signed_thinking_makes_the_round_trip_unchanged(chat, machine, provider, secrets):

@@ -49,26 +49,27 @@ TEST_F(Masking, AMarkerHoldsAcrossRestartsAndDependsOnTheKey) {
 }
 
 TEST_F(Masking, TwoValuesNeverShareANumber) {
-  const Marker first = masker_->book().issue("first", "secret", true).value();
+  const Marker first = masker_->book().issue({"first", "secret", true}).value();
   // Another value takes its number, as a collision would have it.
   const std::array<const char*, 1> existing_format{""};
   auto database = db::Database::open(folder_.path() / "markers.db", existing_format);
   ASSERT_TRUE(database->run("UPDATE markers SET value_digest = zeroblob(16)"));
   restart();
-  const Marker moved = masker_->book().issue("first", "secret", true).value();
+  const Marker moved = masker_->book().issue({"first", "secret", true}).value();
   EXPECT_NE(moved.number, first.number);
   restart();
-  EXPECT_EQ(masker_->book().issue("first", "other-kind", true).value(), moved);
+  EXPECT_EQ(masker_->book().issue({"first", "other-kind", true}).value(), moved);
 }
 
-TEST_F(Masking, TheKeyIsNeverReplacedWhileMarkersDependOnIt) {
-  fs::remove(folder_.path() / "marker.key");
-  EXPECT_TRUE(contains(MarkerBook::open(folder_.path()).error().message, "marker.key is missing"));
-  EXPECT_FALSE(fs::exists(folder_.path() / "marker.key"));
-  folder_.write("marker.key", "short");
-  EXPECT_TRUE(contains(MarkerBook::open(folder_.path()).error().message, "is damaged"));
-  folder_.write("marker.key", random_.alnum(32));
-  EXPECT_TRUE(contains(MarkerBook::open(folder_.path()).error().message, "is not the one"));
+TEST_F(Masking, ALostKeyTakesItsMarkersWithIt) {
+  for (const std::string& key : {std::string(), std::string("short"), random_.alnum(32)}) {
+    const Marker before = masker_->book().issue({"first", "secret"}).value();
+    fs::remove(folder_.path() / "marker.key");
+    if (!key.empty()) folder_.write("marker.key", key);
+    restart();
+    EXPECT_FALSE(masker_->book().issued(before.number).value());
+    EXPECT_NE(masker_->book().issue({"first", "secret"}).value(), before);
+  }
 }
 
 TEST_F(Masking, HidesEverySecretAndIsIdempotent) {
@@ -115,11 +116,16 @@ TEST_F(Masking, AValueLearntEncodedIsFoundDecoded) {
 
 TEST_F(Masking, AValueIsFoundByItsMarkerAlone) {
   const std::string value = random_.alnum(12);
-  const Marker marker = masker_->book().issue(value, "password", true).value();
-  const auto entry = masker_->book().find(marker.number).value();
-  ASSERT_TRUE(entry);
-  EXPECT_EQ(find_value_of(*entry, masker_->book(), "a\n(" + value + ") x" + value),
-            (std::vector<Span>{{3, 15}}));
+  const Marker marker = masker_->book().issue({value, "password", true}).value();
+  const std::string longer = random_.alnum(20);
+  const Marker other = masker_->book().issue({longer, "password", true}).value();
+  const auto entries = masker_->book().find_all({marker.number, other.number, 7}).value();
+  const auto places =
+      find_values_of(entries, masker_->book(), "a\n(" + value + ") x" + value + "\n" + longer);
+  ASSERT_EQ(places.size(), 2);
+  EXPECT_EQ(places[0].span, (Span{3, 15}));
+  EXPECT_EQ(places[0].entry->marker, marker);
+  EXPECT_EQ(places[1].entry->marker, other);
 }
 
 TEST_F(Masking, WhereAStreamIsCutNeverChangesTheResult) {
