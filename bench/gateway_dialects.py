@@ -3,6 +3,7 @@
 import json
 import re
 import struct
+import sys
 import zlib
 
 from gateway_history import MODEL, Json, encode
@@ -18,6 +19,14 @@ class Dialect:
 
     path = "/v1/messages?beta=true"  # After the first base URL that `serve` prints.
     stream_type = b"text/event-stream"
+
+    def __init__(self, piece_size: int = sys.maxsize) -> None:
+        self.piece_size = piece_size
+
+    def pieces_of(self, call: Json) -> list[str]:
+        """A call's arguments, as they are streamed."""
+        text = arguments_of(call)
+        return [text[at : at + self.piece_size] for at in range(0, len(text), self.piece_size)]
 
     def request(self, body: Json) -> bytes:
         return encode(body)
@@ -37,9 +46,12 @@ class Dialect:
         """The events after the last delta of `text`."""
         events = event("content_block_stop", index=0)
         if call:
-            delta = {"type": "input_json_delta", "partial_json": arguments_of(call)}
             events += event("content_block_start", index=1, content_block={**call, "input": {}})
-            events += event("content_block_delta", index=1, delta=delta)
+            kind = {"type": "input_json_delta"}
+            events += b"".join(
+                event("content_block_delta", index=1, delta={**kind, "partial_json": piece})
+                for piece in self.pieces_of(call)
+            )
             events += event("content_block_stop", index=1)
         ending = {"stop_reason": "tool_use" if call else "end_turn"}
         events += event("message_delta", delta=ending, usage={"output_tokens": 50})
@@ -64,6 +76,10 @@ def arguments_of(call: Json) -> str:
     return encode(call["input"]).decode()
 
 
+def url_of(image: Json) -> str:
+    return f"data:{image['source']['media_type']};base64,{image['source']['data']}"
+
+
 def function_of(tool: Json) -> Json:
     schema = tool["input_schema"]
     return {"name": tool["name"], "description": tool["description"], "parameters": schema}
@@ -81,6 +97,9 @@ class Chat(Dialect):
         if first["type"] == "tool_result":
             call_id = first["tool_use_id"]
             return {"role": "tool", "tool_call_id": call_id, "content": first["content"]}
+        if first["type"] == "image":
+            part = {"type": "image_url", "image_url": {"url": url_of(first)}}
+            return {"role": role, "content": [part]}
         message = {"role": role, "content": first["text"]}
         return {**message, "tool_calls": list(map(self._call, calls))} if calls else message
 
@@ -102,7 +121,12 @@ class Chat(Dialect):
         return self._chunk({"content": text})
 
     def closing(self, text: str, call: Json | None) -> bytes:
-        events = self._chunk({"tool_calls": [{"index": 0, **self._call(call)}]}) if call else b""
+        parts: list[Json] = []
+        if call:
+            parts = [{"function": {"arguments": piece}} for piece in self.pieces_of(call)]
+            parts[0] |= {"id": call["id"], "type": "function"}
+            parts[0]["function"]["name"] = call["name"]
+        events = b"".join(self._chunk({"tool_calls": [{"index": 0, **part}]}) for part in parts)
         return events + self._chunk({}, "tool_calls" if call else "stop") + b"data: [DONE]\n\n"
 
     def text_in(self, payload: Json) -> str:
@@ -119,6 +143,9 @@ class Responses(Dialect):
         if block["type"] == "tool_use":
             named = {"name": block["name"], "arguments": arguments_of(block)}
             return {"type": "function_call", "id": "fc_1", "call_id": block["id"], **named}
+        if block["type"] == "image":
+            part = {"type": "input_image", "image_url": url_of(block)}
+            return {"type": "message", "role": role, "content": [part]}
         kind = "output_text" if role == "assistant" else "input_text"
         content = [{"type": kind, "text": block["text"]}]
         return {"type": "message", "id": "msg_1", "role": role, "content": content}
@@ -148,7 +175,10 @@ class Responses(Dialect):
         if call:
             output.append(self._item("assistant", call))
             events += self._event("output_item.added", 1, item={**output[1], "arguments": ""})
-            events += self._event("function_call_arguments.delta", 1, delta=arguments_of(call))
+            events += b"".join(
+                self._event("function_call_arguments.delta", 1, delta=piece)
+                for piece in self.pieces_of(call)
+            )
             events += self._event("function_call_arguments.done", 1, arguments=arguments_of(call))
             events += self._event("output_item.done", 1, item=output[1])
         return events + event("response.completed", response={"id": "resp_1", "output": output})
@@ -168,6 +198,9 @@ class Gemini(Dialect):
         if block["type"] == "tool_result":
             named = {"id": block["tool_use_id"], "name": names[block["tool_use_id"]]}
             return {"functionResponse": {**named, "response": {"output": block["content"]}}}
+        if block["type"] == "image":
+            source = block["source"]
+            return {"inlineData": {"mimeType": source["media_type"], "data": source["data"]}}
         return {"text": block["text"]}
 
     def request(self, body: Json) -> bytes:
@@ -211,6 +244,9 @@ class Kiro(Dialect):
             result = {"toolUseId": first["tool_use_id"], "content": [{"text": first["content"]}]}
             context = {"toolResults": [result]}
             return {"userInputMessage": {"content": "", "userInputMessageContext": context}}
+        if first["type"] == "image":
+            image = {"format": "png", "source": {"bytes": first["source"]["data"]}}
+            return {"userInputMessage": {"content": "", "images": [image]}}
         if message["role"] == "user":
             return {"userInputMessage": {"content": first["text"]}}
         uses = [{"toolUseId": c["id"], "name": c["name"], "input": c["input"]} for c in calls]
@@ -244,7 +280,9 @@ class Kiro(Dialect):
         if not call:
             return usage
         named = {"toolUseId": call["id"], "name": call["name"]}
-        return self._frame(b"toolUseEvent", **named, input=arguments_of(call), stop=True) + usage
+        *first, last = self.pieces_of(call)
+        events = b"".join(self._frame(b"toolUseEvent", **named, input=piece) for piece in first)
+        return events + self._frame(b"toolUseEvent", **named, input=last, stop=True) + usage
 
     def text(self, events: bytes) -> str:
         text, at = "", 0

@@ -41,7 +41,7 @@ class Conversation:
         self.result_size = min(size // 50, 4000)
         self.preamble = self._preamble(min(size // 5, 50_000))
         self.messages: list[Json] = []
-        self._add("user", {"type": "text", "text": f"Fix the failing test in parser {size}."})
+        self.add("user", {"type": "text", "text": f"Fix the failing test in parser {size}."})
 
         step_overhead = 450
         room = size - turns // 2 * (self.result_size + step_overhead) - len(encode(self.body()))
@@ -61,7 +61,7 @@ class Conversation:
         """What the model says next: a sentence and a tool call."""
         self.steps += 1
         path = f"src/module_{self.steps}.py"
-        code = self._code(self.result_size // 20)
+        code = self.code(self.result_size // 20)
         name, arguments = self.random.choice(
             [
                 ("Read", {"file_path": path}),
@@ -72,7 +72,7 @@ class Conversation:
         )
         call = {
             "type": "tool_use",
-            "id": f"toolu_{self._word(24)}",
+            "id": f"toolu_{self.word(24)}",
             "name": name,
             "input": arguments,
         }
@@ -80,17 +80,17 @@ class Conversation:
 
     def advance(self, reply: list[Json], result_size: int) -> None:
         """Appends the reply and its call's result. One result in twenty holds a new secret."""
-        lines = self._code(result_size).split("\n")
+        lines = self.code(result_size).split("\n")
         if self.steps % 20 == 1:
-            self.secrets.append("ghp" + "_" + self._word(36))
+            self.secrets.append("ghp" + "_" + self.word(36))
             lines.append(f'client = Client("{self.secrets[-1]}")')
         listing = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, self.steps))
-        self._add("assistant", *reply)
-        self._add(
+        self.add("assistant", *reply)
+        self.add(
             "user", {"type": "tool_result", "tool_use_id": reply[-1]["id"], "content": listing}
         )
 
-    def _add(self, role: str, *blocks: Json) -> None:
+    def add(self, role: str, *blocks: Json) -> None:
         self.messages.append({"role": role, "content": list(blocks)})
 
     def _preamble(self, size: int) -> Json:
@@ -106,11 +106,11 @@ class Conversation:
             "stream": True,
         }
 
-    def _code(self, size: int) -> str:
+    def code(self, size: int) -> str:
         code = next(self.lines)
         while len(code) < size:
             code += "\n" + next(self.lines)
         return code
 
-    def _word(self, length: int) -> str:
+    def word(self, length: int) -> str:
         return "".join(self.random.choices(string.ascii_letters + string.digits, k=length))

@@ -69,7 +69,7 @@ def started(
     """Runs `command` in an empty home, and waits until `find_url` of its output gives a URL."""
     home, work, log = folder / "home", folder / "work", folder / "output"
     home.mkdir(exist_ok=True)
-    work.mkdir()
+    work.mkdir(exist_ok=True)
     environment = {"HOME": str(home), "PATH": SYSTEM_PATH, **variables}
     with (
         log.open("w") as output,
