@@ -43,11 +43,28 @@ std::string first_bytes(json::Value data) {
 
 bool is_pdf(std::string_view bytes) { return bytes.starts_with("%PDF-"); }
 
+bool is_control(unsigned char c) {
+  return c < ' ' && !is_space(static_cast<char>(c)) && c != '\x1B';
+}
+
 bool looks_like_text(std::string_view bytes) {
-  const auto is_control = [](unsigned char c) {
-    return c < ' ' && !is_space(static_cast<char>(c)) && c != '\x1B';
-  };
-  return utf16_byte_order(bytes) || (!is_pdf(bytes) && std::ranges::none_of(bytes, is_control));
+  return utf16_byte_order(bytes) || std::ranges::none_of(bytes, is_control);
+}
+
+// A log may have a bell or some backspaces. Compressed data has twice this share.
+bool has_few_controls(std::string_view bytes) {
+  return std::ranges::count_if(bytes, is_control) * 20 <= std::ssize(bytes);
+}
+
+// A bare token is often valid base64 too, of bytes that mean nothing. Text in an older encoding
+// than UTF-8 is told from those by its ASCII.
+bool means_something(std::string_view text) {
+  constexpr int kLongerThanByChance = 16;
+  const auto is_ascii = [](unsigned char c) { return c < 0x80; };
+  const auto is_visible = [](char c) { return c >= ' ' && c <= '~'; };
+  return !std::ranges::search_n(text, kLongerThanByChance, true, {}, is_visible).empty() ||
+         std::ranges::count_if(text, is_ascii) * 10 >= std::ssize(text) * 9 ||
+         json::unescape(json::escape(text)) == text;
 }
 
 }  // namespace
@@ -65,15 +82,13 @@ bool is_binary_media(json::Value data, std::string_view media_type) {
 }
 
 std::optional<std::string> attached_text(json::Value data) {
-  if (const std::string head = first_bytes(data); head.empty() || !looks_like_text(head)) return {};
+  const std::string head = first_bytes(data);
+  if (head.empty() || is_pdf(head) || !(utf16_byte_order(head) || has_few_controls(head)))
+    return {};
   auto bytes = decode(data.contents().substr(front_of(data).size()), true);
   if (!bytes) return {};
   std::string text = to_utf8(std::move(*bytes));
-  // A bare token is often valid base64 too, of bytes that mean nothing.
-  const auto is_ascii = [](unsigned char c) { return c < 0x80; };
-  const auto is_utf8 = [&] { return json::unescape(json::escape(text)) == text; };
-  const bool is_mostly_ascii = std::ranges::count_if(text, is_ascii) * 10 >= std::ssize(text) * 9;
-  if (contains(text, {"\0", 1}) || (!is_mostly_ascii && !is_utf8())) return {};
+  if (!has_few_controls(text) || !means_something(text)) return {};
   return text;
 }
 

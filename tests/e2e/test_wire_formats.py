@@ -83,6 +83,21 @@ def test_a_text_file_in_base64_is_masked_inside_whatever_type_it_claims(
                 assert sent == text.replace(token, the_marker(sent)), route
 
 
+@pytest.mark.parametrize(
+    "start",
+    [b"\a10%\b\b\b\0", "Où ça?\n".encode("latin-1") * 80, "Привет\n".encode("cp1251") * 8],
+    ids=["controls", "latin-1", "cp1251"],
+)
+def test_a_text_file_that_is_not_clean_utf8_is_masked_too(machine, provider, secrets, start):
+    answer_all(provider)
+    token = secrets.token()
+    text = start + f'token = "{token}"\n'.encode() + b"A line.\n" * 20
+    for route, body in attachments(base64.b64encode(text).decode(), "text/plain"):
+        machine.gateway.send(body, route)
+        sent = attached(provider.last.json).decode()
+        assert sent == text.decode(errors="replace").replace(token, the_marker(sent)), route
+
+
 def test_real_media_is_left_alone(machine, provider, secrets):
     answer_all(provider)
     picture = b"\x89PNG\r\n\x1a\n" + bytes(600) + b" gh" + b"p_" + secrets.noise(36).encode()
