@@ -85,7 +85,8 @@ class Walk {
       if (is_media && !uri) continue;
       Text inner{.role = samples ? Role::kPrompt : like.role, .tool = like.tool};
       if (uri && is_one_of(member.key, {"text", "blob"})) inner.uri = uri;
-      if (is_file && like.role != Role::kArgument)
+      // Outside a resource, `data` may be any text, such as a token that is valid base64 too.
+      if (is_file && like.role != Role::kArgument && (uri || attached_text(member.value)))
         inner.role = is_media ? Role::kMedia : Role::kBlob;
       add(member, inner);
     }

@@ -154,7 +154,7 @@ class McpJudge {
     if (label.role == Role::kBlob || label.role == Role::kMedia) {
       auto bytes = from_base64(piece.text);
       piece.is_decoded = bytes.has_value();
-      if (bytes) piece.text = std::move(*bytes);
+      if (bytes) piece.text = to_utf8(std::move(*bytes));
     }
     if (!is_opaque(piece)) piece.detected = masker_.detect(piece.text, label.name.text());
     return piece;

@@ -85,6 +85,18 @@ def test_every_string_is_masked_and_all_other_bytes_stay(machine, secrets, sandb
     assert wire.server.receive()["result"]["content"]["text"] == marker
 
 
+def test_a_file_in_utf16_and_a_token_that_is_valid_base64_are_masked(machine, secrets):
+    known, token = secrets.shapeless(), secrets.token()
+    machine.write(".env", f"API_KEY={known}\n")
+    wire = open_wire(machine, False)
+    item = {"mimeType": "text/plain", "data": known}
+    got = wire.ask("tools/call", {"structuredContent": item}, name="look")
+    assert got["result"]["structuredContent"]["data"] == wire.show(known)
+    blob = {"uri": "a://b", "blob": base64.b64encode(f"{token}\n".encode("utf-16")).decode()}
+    got = wire.ask("resources/read", {"contents": [blob]})
+    assert got["result"]["contents"][0]["blob"] == encoded(f"{wire.show(token)}\n")
+
+
 @BOTH_PLACES
 def test_a_refused_request_never_reaches_the_server(machine, secrets, sandboxed):
     path = machine.write(".env", f"DB_PASSWORD={secrets.shapeless()}\n")
