@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tools/names.h"
 #include "tools/shell/syntax.h"
 
 namespace ecluse::triage {
@@ -26,7 +27,7 @@ bool is_among(std::string_view word, std::string_view words) {
   for (const std::string_view folder : {"/bin/", "/usr/bin/"}) {
     if (word.starts_with(folder)) word.remove_prefix(folder.size());
   }
-  return std::ranges::count(split(words, ' '), word) > 0;
+  return tools::is_in(word, words);
 }
 
 bool runs_code(std::span<const std::string_view> words) {

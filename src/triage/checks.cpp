@@ -128,14 +128,12 @@ void check_reproduction(json::Value result, const Evidence& evidence, const Sche
   if (claim == Reproduction::kReproduced) {
     out.faults.emplace_back(
         "/reproduced: no command has run any code, so nothing was reproduced; looking at files "
-        "does not count. Run one that shows the "
-        "fault, or say that you could not run it");
+        "does not count. Run one that shows the fault, or say that you could not run it");
   } else if (claim == Reproduction::kNotReproduced &&
              schema.check(with_member(result.raw(), "reproduced", "null")).empty()) {
     out.faults.emplace_back(
         "/reproduced: no command has run any code, and \"did not reproduce\" needs one; give null "
-        "for "
-        "\"could not run\"");
+        "for \"could not run\"");
   }
 }
 
