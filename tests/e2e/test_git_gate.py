@@ -402,8 +402,10 @@ class TestInstallation:
         assert f"Kept {script}" in ungated.gate("uninstall")
         assert script.read_text().endswith("make lint\n")
 
-    @pytest.mark.skipif(Path("/usr/bin/ecluse").exists(), reason="the hook would find that one")
     def test_it_fails_closed_once_the_program_is_gone(self, repo):
+        # The hook would find an ecluse that is installed on this machine.
+        (repo.machine.programs / "git").symlink_to(shutil.which("git"))
+        repo.machine.env["PATH"] = str(repo.machine.programs)
         copy = repo.machine.root / "it's $here"
         shutil.copy(ECLUSE, copy)
         repo.machine.execute(str(copy), "git", "install")
