@@ -98,12 +98,14 @@ Inspector::Claim Gate::claim_on(const Destination& destination) const {
   return inspector_ != nullptr ? inspector_->claim(destination) : Inspector::Claim::kNone;
 }
 
+bool Gate::is_allowed_whole(const Destination& destination) {
+  return !providers_.include(destination) && permissions_.allow(Grant::kHost, destination);
+}
+
 const Inspector* Gate::inspector_for(const Destination& destination) {
   const Inspector::Claim claim = claim_on(destination);
-  const bool is_allowed_whole = claim == Inspector::Claim::kLogin &&
-                                !providers_.include(destination) &&
-                                permissions_.allow(Grant::kHost, destination);
-  return claim == Inspector::Claim::kNone || is_allowed_whole ? nullptr : inspector_;
+  const bool is_tunnelled = claim == Inspector::Claim::kLogin && is_allowed_whole(destination);
+  return claim == Inspector::Claim::kNone || is_tunnelled ? nullptr : inspector_;
 }
 
 Verdict<> Gate::admit(const Destination& destination, std::string_view purpose,

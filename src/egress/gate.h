@@ -40,6 +40,7 @@ class Gate {
         providers_(std::move(providers)),
         inspector_(inspector) {}
 
+  bool is_allowed_whole(const Destination& destination);
   // What answers a tunnel there in the host's place, if anything.
   const Inspector* inspector_for(const Destination& destination);
 

@@ -15,7 +15,16 @@
 namespace ecluse::egress {
 namespace {
 
-constexpr std::size_t kLargestLogin = std::size_t{64} * 1024;
+// What may pass with no more than a search for known secrets.
+struct Passage {
+  bool is_login;
+  std::string_view name;
+  std::size_t largest_request;
+  std::size_t largest_reply;
+};
+constexpr Passage kLogin{true, "A login at ", std::size_t{64} * 1024, kMiB};
+constexpr Passage kAllowed{false, "A request to ", 32 * kMiB, 32 * kMiB};
+
 constexpr std::chrono::seconds kLoginPatience(60);
 
 // These add to what a program trusts anyway, and Node is slow to read a whole bundle.
@@ -83,8 +92,9 @@ class RoutedInspector final : public Inspector {
   Result<> start(const InspectedRoutes& routes) {
     on_login_ = routes.on_login;
     std::set<std::string> domains;
-    for (auto [texts, patterns] :
-         {std::pair(&routes.guarded, &guarded_), {&routes.logins, &logins_}}) {
+    for (auto [texts, patterns] : {std::pair(&routes.guarded, &guarded_),
+                                   {&routes.logins, &logins_},
+                                   {&routes.renewals, &renewals_}}) {
       for (const std::string& text : *texts) {
         Result<RoutePattern> pattern = RoutePattern::parse(text);
         if (!pattern) {
@@ -129,6 +139,7 @@ class RoutedInspector final : public Inspector {
   [[nodiscard]] Claim claim(const Destination& destination) const override {
     const auto is_there = [&](const RoutePattern& route) { return route.matches(destination); };
     if (std::ranges::any_of(guarded_, is_there)) return Claim::kProvider;
+    if (std::ranges::any_of(renewals_, is_there)) return Claim::kRenewal;
     return std::ranges::any_of(logins_, is_there) ? Claim::kLogin : Claim::kNone;
   }
 
@@ -161,12 +172,14 @@ class RoutedInspector final : public Inspector {
     };
     const std::string origin =
         "https://" + (destination.port == kHttpsPort ? destination.host.name : destination.text());
-    if (std::ranges::any_of(logins_, is_asked))
-      return pass_login(exchange, destination, origin, gate);
+    if (std::ranges::any_of(logins_, is_asked) || std::ranges::any_of(renewals_, is_asked))
+      return pass(kLogin, exchange, destination, origin, gate);
     // With this status, and no other, Codex falls back at once.
     if (lowercase(http::find_header(head.headers, "upgrade").value_or("")) == "websocket") {
       return tl::unexpected(Refusal{426, "A WebSocket cannot be read: use plain HTTP."});
     }
+    if (claim(destination) == Claim::kRenewal && gate.is_allowed_whole(destination))
+      return pass(kAllowed, exchange, destination, origin, gate);
     if (std::ranges::none_of(guarded_, is_asked)) {
       return gate.refuse(
           subject,
@@ -178,11 +191,11 @@ class RoutedInspector final : public Inspector {
     return {};
   }
 
-  Verdict<> pass_login(http::Exchange& exchange, const Destination& destination,
-                       const std::string& origin, Gate& gate) const {
+  Verdict<> pass(const Passage& passage, http::Exchange& exchange, const Destination& destination,
+                 const std::string& origin, Gate& gate) const {
     const http::RequestHead& head = exchange.head();
-    const std::string subject = "A login at " + destination.text();
-    const auto body = exchange.read_body(kLargestLogin);
+    const std::string subject = std::string(passage.name) + destination.text();
+    const auto body = exchange.read_body(passage.largest_request);
     if (!body) return gate.refuse(subject, body.error().message, body.error().status);
     ECLUSE_TRY(gate.check_for_secrets(subject, without_login(head, *body)));
 
@@ -191,14 +204,14 @@ class RoutedInspector final : public Inspector {
             ->send({head.method, origin + head.target, http::end_to_end(head.headers)}, *body,
                    exchange.socket())
             .and_then([&](const auto& transfer) {
-              return answer(exchange, *body, *transfer, gate.guard());
+              return answer(passage, exchange, *body, *transfer, gate.guard());
             });
     if (!passed) return gate.unreachable(destination, passed.error());
     return {};
   }
 
-  Result<> answer(http::Exchange& exchange, std::string_view body, http::Transfer& transfer,
-                  guard::Guard& guard) const {
+  Result<> answer(const Passage& passage, http::Exchange& exchange, std::string_view body,
+                  http::Transfer& transfer, guard::Guard& guard) const {
     using Event = http::Transfer::Event;
     http::Buffer reply;
     for (Event event = Event::kHead; event != Event::kEnd;) {
@@ -206,10 +219,14 @@ class RoutedInspector final : public Inspector {
       if (event == Event::kAbandoned) return {};
       if (event == Event::kIdle) return fail("it sent nothing for {} s", kLoginPatience.count());
       if (event == Event::kData) reply.append(transfer.data());
-      if (reply.size() > kMiB) return fail("its reply is too large for a login");
+      if (reply.size() > passage.largest_reply)
+        return fail("its reply is larger than {} MiB", passage.largest_reply / kMiB);
     }
-    learn_tokens(reply.view(), guard);
-    if (on_login_ && transfer.head().status == 200) on_login_(exchange.head(), body, reply.view());
+    if (passage.is_login) {
+      learn_tokens(reply.view(), guard);
+      if (on_login_ && transfer.head().status == 200)
+        on_login_(exchange.head(), body, reply.view());
+    }
     exchange.respond({transfer.head().status, http::end_to_end(transfer.head().headers)},
                      reply.view());
     return {};
@@ -219,6 +236,7 @@ class RoutedInspector final : public Inspector {
   decltype(InspectedRoutes::on_login) on_login_;
   std::vector<RoutePattern> guarded_;
   std::vector<RoutePattern> logins_;
+  std::vector<RoutePattern> renewals_;
   std::unique_ptr<http::Client> client_;
   std::unique_ptr<http::TlsServer> tls_;
 };

@@ -26,6 +26,8 @@ class Gate;
 struct InspectedRoutes {
   std::vector<std::string> guarded;  // They go through the gateway.
   std::vector<std::string> logins;   // Small requests that renew a login, which passes untouched.
+  // Logins that spend their refresh token. One that went unseen would leave the person logged out.
+  std::vector<std::string> renewals;
   // Is told of each of those that succeeds, before the sandbox gets the reply.
   std::function<void(const http::RequestHead&, std::string_view body, std::string_view reply)>
       on_login;
@@ -57,6 +59,7 @@ class Inspector {
   enum class Claim : std::uint8_t {
     kNone,
     kLogin,     // It has only logins, so the person may allow all of it instead.
+    kRenewal,   // The same, but its other requests then pass through the inspector.
     kProvider,  // It is never tunnelled.
   };
   [[nodiscard]] virtual Claim claim(const Destination& destination) const = 0;

@@ -176,6 +176,7 @@ Result<> Agent::apply(const Case& given) {
   };
   append(inspected_.guarded, given.guarded);
   append(inspected_.logins, given.logins);
+  append(inspected_.renewals, given.renewals);
   append(unmentioned_, given.unmentioned);
   if (!given.tried_at_start.empty()) tried_at_start_ = given.tried_at_start;
   return {};

@@ -66,12 +66,13 @@ ProfileRoute read_route(Reader& in) {
 }
 
 Case read_case(Reader& in) {
-  return {in.names("when"),        in.text("refuse"),
-          in.text("note"),         in.each(in.value("routes"), read_route),
-          in.pairs("variables"),   in.pairs("defaults"),
-          in.value("settings"),    in.pairs("files"),
-          in.names("guarded"),     in.names("logins"),
-          in.names("unmentioned"), in.text("tried_at_start")};
+  return {in.names("when"),         in.text("refuse"),
+          in.text("note"),          in.each(in.value("routes"), read_route),
+          in.pairs("variables"),    in.pairs("defaults"),
+          in.value("settings"),     in.pairs("files"),
+          in.names("guarded"),      in.names("logins"),
+          in.names("renewals"),     in.names("unmentioned"),
+          in.text("tried_at_start")};
 }
 
 // The build joins the files, each after a form feed and a line with its name.

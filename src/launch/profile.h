@@ -61,6 +61,7 @@ struct Case {
   Environment files;     // Their texts in the sandbox, by their names in the first folder.
   Names guarded;         // As in egress::InspectedRoutes.
   Names logins;
+  Names renewals;
   Names unmentioned;  // It does without these hosts, so a refusal there is only logged.
   // It does without this one too, but programs may need it. Only its first use asks nothing.
   std::string tried_at_start;

@@ -194,6 +194,23 @@ def test_only_a_renewal_of_the_login_comes_back(machine, world, program):
     assert after_a_login(machine, world, program, RENEW) == "second"
 
 
+@pytest.mark.parametrize("program", ["claude", "codex", "opencode", "grok"])
+def test_a_spent_login_is_renewed_outside_though_its_host_is_allowed(machine, world, program):
+    host = RENEWED_AT[program].partition("/")[0]
+    machine.configure(f'egress.allow = ["{host}"]')
+    requests = ("-k --request-target /docs", f"-k {RENEW}")
+    assert after_a_login(machine, world, program, *requests) == "second"
+
+
+def test_only_the_renewal_passes_to_a_host_that_is_not_allowed(machine, world):
+    file, login, _ = LOGINS["claude"]
+    write_own(machine, file, login)
+    world.provide_at("platform.claude.com")
+    machine.install("claude", f"{listing_its_hook(machine)}\ncurl https://platform.claude.com/docs")
+    done = machine.ecluse("run", "claude", under=world.under)
+    assert "only listed routes" in done.stdout and not machine.provider.received
+
+
 def test_another_accounts_login_does_not_pass_for_a_renewal(machine, world):
     as_json = "-H content-type:application/json -d"
     both = '{"grant_type":"refresh_token","refresh_token":"first","x":"&refresh_token=other&"}'
