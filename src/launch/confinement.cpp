@@ -285,7 +285,7 @@ void Confinement::watch() {
 
     const auto begun = std::chrono::steady_clock::now();
     const bool thoroughly = begun > next_thorough;
-    update(thoroughly);
+    update(thoroughly, Polling::kWhenDue);
     // Neither a build's flood of new files nor thousands of stand-ins may cost a core.
     const auto took = std::chrono::steady_clock::now() - begun;
     if (thoroughly) next_thorough = begun + std::clamp<decltype(1ns)>(took * 30, 1s, 5s);
@@ -293,14 +293,28 @@ void Confinement::watch() {
   }
 }
 
-void Confinement::update(bool thoroughly) {
+// If very much is polled, most calls leave that out.
+void Confinement::cover_changed_files(Polling polling) {
+  using Clock = std::chrono::steady_clock;
+  using enum paths::Watcher::Effort;
+  const bool polls = polling == Polling::kNow || Clock::now() >= next_poll_;
+  // What a poll finds may be as old as the last poll, so only those mark the time.
+  if (polls) sandbox_->leader().mark_time();
+  std::vector<fs::path> files = changed_files(kSparing);
+  if (polls) {
+    const auto begun = Clock::now();
+    std::ranges::move(changed_files(kFull), std::back_inserter(files));
+    const auto took = Clock::now() - begun;
+    next_poll_ = took < 1ms ? begun : begun + took * 20;
+  }
+  for (const fs::path& file : files) check(stand_ins_.cover(file, *guard_, *sandbox_));
+}
+
+void Confinement::update(bool thoroughly, Polling polling) {
   const std::lock_guard lock(updating_);
   sandbox::Leader& leader = sandbox_->leader();
-  leader.mark_time();
   const std::size_t covered = stand_ins_.count();
-  for (const fs::path& file : changed_files(paths::Watcher::Effort::kSparing)) {
-    check(stand_ins_.cover(file, *guard_, *sandbox_));
-  }
+  cover_changed_files(polling);
   if (watcher_.incomplete()) check(fail("the workspace has grown too many folders to follow"));
   const std::size_t revision = sweeper_.revision();
   check(seals_->update());

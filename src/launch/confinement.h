@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <future>
 #include <memory>
 #include <mutex>
@@ -48,12 +49,14 @@ class Confinement {
   void start_watching();
   // Call it once the agent is stopped, and again before it goes on: what changes in between is
   // then known to be the person's doing.
-  void catch_up() { update(false); }
+  void catch_up() { update(false, Polling::kNow); }
   // Once the agent is gone. What the person should know goes to the journal.
   void finish();
   [[nodiscard]] std::size_t stand_ins() const { return stand_ins_.count(); }
 
  private:
+  enum class Polling : std::uint8_t { kWhenDue, kNow };
+
   Confinement(const config::Locations& locations, const config::Settings& settings,
               const Agent& agent, sandbox::Places places, Stage& stage);
   sandbox::Layout plan(const Occupant& occupant);
@@ -67,7 +70,8 @@ class Confinement {
   void observe(const std::string& path, paths::EntryType type);
   void stop_watching();
   void watch();
-  void update(bool thoroughly);
+  void update(bool thoroughly, Polling polling);
+  void cover_changed_files(Polling polling);
   void check(const Result<>& outcome);
   void tell(const std::vector<std::string>& lines);
 
@@ -98,6 +102,7 @@ class Confinement {
   std::future<std::vector<fs::path>> protected_files_;
 
   std::mutex updating_;
+  std::chrono::steady_clock::time_point next_poll_;
   Fd stop_;
   std::thread watching_;
 };

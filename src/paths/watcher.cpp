@@ -27,7 +27,6 @@ namespace ecluse::paths {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 // Folders are watched for names only, so that a build's writes do not fill the queue.
 constexpr std::uint32_t kFolderEvents =
@@ -151,13 +150,8 @@ class Watcher::State {
     for (const std::string& path : home_files_) add_file(path, EntryType::kLink);
     if (!ssh_folder_.empty()) add_folder(ssh_folder_);
     add_folder(root_);
-    const auto begun = Clock::now();
-    const bool polls = effort == Effort::kFull || begun >= next_poll_;
-    if (polls) {
-      poll_folders();
-      const auto took = Clock::now() - begun;
-      next_poll_ = took < 1ms ? begun : begun + took * 20;
-    }
+    const bool polls = effort == Effort::kFull;
+    if (polls) poll_folders();
     while (!unlisted_.empty()) list_level(std::exchange(unlisted_, {}));
     if (polls || names_read_ > 0) poll_files();
 
@@ -175,7 +169,9 @@ class Watcher::State {
   [[nodiscard]] int descriptor() const { return inotify_.get(); }
   std::vector<fs::path> closed_folders() {
     const std::lock_guard lock(mutex_);
-    return {closed_.begin(), closed_.end()};
+    std::vector<fs::path> folders;
+    for_each_under(closed_, root_, [&](auto at) { folders.emplace_back(*at); });
+    return folders;
   }
 
  private:
@@ -231,7 +227,11 @@ class Watcher::State {
     for (const std::string& path : touched) {
       if (!entries_.contains(fs::path(path).parent_path())) continue;
       const EntryType type = type_of(path);
-      if (type != EntryType::kOther || access(path.c_str(), F_OK) == 0) add(examine(path, type));
+      if (type != EntryType::kOther || access(path.c_str(), F_OK) == 0) {
+        add(examine(path, type));
+      } else if (errno == EACCES) {
+        note_closed(fs::path(path).parent_path());
+      }
     }
     return true;
   }
@@ -245,10 +245,22 @@ class Watcher::State {
       std::string path = at->second;
       if (!name.empty()) path.append(path == "/" ? "" : "/").append(name);
       // Only a folder that could not be read before has anything new to show after a chmod.
-      if (is_folder && (event.mask & IN_ATTRIB) != 0 && !closed_.contains(path)) continue;
+      if (is_folder && (event.mask & IN_ATTRIB) != 0 && !leads_to_closed(path)) continue;
       if (is_folder || name.empty() || wants_ || files_.classify_as_written(path))
         touched.insert(path);
     }
+  }
+
+  // The folder that bars the way may lie above it, and may have been closed since it was listed.
+  void note_closed(fs::path folder) {
+    while (access(folder.c_str(), F_OK) != 0 && errno == EACCES) folder = folder.parent_path();
+    closed_.insert(folder);
+  }
+
+  bool leads_to_closed(const std::string& folder) {
+    bool has_one = false;
+    for_each_under(closed_, folder, [&](auto) { has_one = true; });
+    return has_one;
   }
 
   void poll_folders() {
@@ -290,7 +302,7 @@ class Watcher::State {
         polled_folders_[listing.folder] = listing.stamp;
     }
     for (const Listing& listing : level) {
-      if (listing.is_closed) closed_.insert(listing.folder);
+      if (listing.is_closed) note_closed(listing.folder);
       if (!listing.is_closed) closed_.erase(listing.folder);
       for (const Name& name : listing.names) add(name);
     }
@@ -430,7 +442,6 @@ class Watcher::State {
   std::unordered_multimap<int, std::string> watched_;  // Hard links share a watch.
   std::map<std::string, Stamp> polled_folders_;
   std::map<std::string, Stamp> polled_files_;
-  Clock::time_point next_poll_;
   std::set<std::string> closed_;
   std::size_t folder_count_ = 0;
   std::atomic<bool> incomplete_ = false;

@@ -33,7 +33,7 @@ class Watcher {
   };
   enum class Effort : std::uint8_t {
     kFull,
-    kSparing,  // For frequent calls: if very much is polled, most calls leave that out.
+    kSparing,  // For frequent calls: it leaves out what is polled.
   };
 
   explicit Watcher(const ProtectedFiles& files, WatchLimits limits = {}, Observer observer = {});

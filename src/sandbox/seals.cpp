@@ -46,7 +46,7 @@ Result<> Seals::add_loosely(const fs::path& path) {
   if (const auto root = config::git_root(path.parent_path()); root && *root != places_.workspace) {
     const fs::path folder =
         pointed_to_by(*root / ".git", outside_.read(*root / ".git").value_or(""));
-    if (folder.parent_path().filename() == "worktrees") return {};
+    if (folder.parent_path().filename() == "worktrees" && sweeper_.passes_as_copy(path)) return {};
   }
   const Stamp folder = sandbox_.files().stamp(path.parent_path());
   if (!sandbox_.files().stamp(path) ||

@@ -38,7 +38,9 @@ void Sweeper::keep_free_of_links(const fs::path& folder) { add_rule(kLinkless + 
 
 void Sweeper::remove_links(std::int64_t since) const {
   for (const std::string& folder : ruled(kLinkless)) {
+    tree_.unlock(folder);
     tree_.walk(folder, [&](const fs::path& entry, paths::EntryType type) {
+      if (type == paths::EntryType::kFolder) tree_.unlock(entry);
       if (type == paths::EntryType::kLink && tree_.stamp(entry).changed >= since)
         tree_.remove(entry);
     });
@@ -93,11 +95,22 @@ bool Sweeper::is_all_known(const fs::path& path, int depth) {
   if (!stamp) return errno == ENOENT;
   if (S_ISREG(stamp.mode)) return stamp.size == 0 || rules_.contains(known_rule(path));
   if (!S_ISDIR(stamp.mode)) return false;
-  tree_.unlock(path);
+  open_to_read(path);
   return depth < kDeepest &&
          std::ranges::all_of(
              tree_.list(path),
              [&](const fs::path& entry) { return is_all_known(entry, depth + 1); });
+}
+
+bool Sweeper::passes_as_copy(const fs::path& path) {
+  is_persons_ = [] { return false; };
+  return find_strays(path, Copies::kAllowed, 0).empty();
+}
+
+// A folder that is merely read-only is left so.
+void Sweeper::open_to_read(const fs::path& folder) const {
+  constexpr mode_t kReadable = S_IRUSR | S_IXUSR;
+  if ((tree_.stamp(folder).mode & kReadable) != kReadable) tree_.unlock(folder);
 }
 
 void Sweeper::accept_present() {
@@ -189,22 +202,27 @@ void Sweeper::check_absent(const fs::path& path, Copies copies) {
         ++revision_;
         adopted_.push_back({path, copies == Copies::kAllowed});
       } else {
-        check_appeared(step, copies, 0, path.lexically_relative(step));
+        for (const fs::path& stray : find_strays(step, copies, 0, path.lexically_relative(step))) {
+          if (set_aside(stray, "appeared")) withheld_.insert(stray);
+        }
       }
       return;
     }
-    tree_.unlock(step);
+    open_to_read(step);
   }
 }
 
-void Sweeper::check_appeared(const fs::path& path, Copies copies, int depth, const fs::path& rest) {
+std::vector<fs::path> Sweeper::find_strays(const fs::path& path, Copies copies, int depth,
+                                           const fs::path& rest) {
   struct stat status{};
-  if (::fstat(tree_.open(path, O_PATH).get(), &status) != 0) return;
+  if (::fstat(tree_.open(path, O_PATH).get(), &status) != 0) return {};
   // A folder in the place of a settings file would stop the program that reads it.
   if (S_ISDIR(status.st_mode) && depth < kDeepest && (depth > 0 || !path.has_extension())) {
-    tree_.unlock(path);
-    for (const fs::path& entry : tree_.list(path)) check_appeared(entry, copies, depth + 1);
-    return;
+    open_to_read(path);
+    std::vector<fs::path> strays;
+    for (const fs::path& entry : tree_.list(path))
+      std::ranges::move(find_strays(entry, copies, depth + 1), std::back_inserter(strays));
+    return strays;
   }
   const auto is_copy = [&] {
     return copies == Copies::kAllowed && rules_.contains(known_rule(path));
@@ -215,14 +233,14 @@ void Sweeper::check_appeared(const fs::path& path, Copies copies, int depth, con
     const auto text = tree_.read(path);
     const auto is_known = [&] { return was_committed_ && was_committed_(path, *text); };
     if (text && (text->empty() || is_copy() || is_accepted(path, "file " + *text, is_known)))
-      return;
+      return {};
   }
   // In its new place, a copy of a symlink leads to another file.
   if (S_ISLNK(status.st_mode) && depth < kDeepest && is_copy()) {
     const fs::path target = real_path_for_all(rest == "." ? path : path / rest);
-    if (is_in_area(target) && is_all_known(target)) return;
+    if (is_in_area(target) && is_all_known(target)) return {};
   }
-  if (set_aside(path, "appeared")) withheld_.insert(path);
+  return {path};
 }
 
 void Sweeper::check_sign(const fs::path& path) {

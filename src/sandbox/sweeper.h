@@ -40,6 +40,8 @@ class Sweeper {
   void observe(const std::string& path);
   // Makes it, and what lies under it, known as it is now.
   void know(const fs::path& path, int depth = 0);
+  // Whether it would stay whole as a copy, with no mount to vouch for it.
+  bool passes_as_copy(const fs::path& path);
 
   // A file that is to stay absent may appear with a text for which this holds, as in a checkout.
   void allow(std::function<bool(const fs::path&, std::string_view)> was_committed) {
@@ -81,8 +83,11 @@ class Sweeper {
   bool is_all_known(const fs::path& path, int depth = 0);
   bool check_settings(const fs::path& sign);
   void check_absent(const fs::path& path, Copies copies);
-  // `rest` leads on from a symlink to the file that matters.
-  void check_appeared(const fs::path& path, Copies copies, int depth, const fs::path& rest = ".");
+  // What may not stay, at or under the path. `rest` leads on from a symlink to the file that
+  // matters.
+  std::vector<fs::path> find_strays(const fs::path& path, Copies copies, int depth,
+                                    const fs::path& rest = ".");
+  void open_to_read(const fs::path& folder) const;
   void check_sign(const fs::path& path);
   void check_git_folder(const fs::path& folder);
   void check_common_folder(const fs::path& folder);

@@ -52,7 +52,6 @@ void Tree::walk(const fs::path& folder,
   for (std::vector<fs::path> left = {folder}; !left.empty();) {
     const fs::path next = std::move(left.back());
     left.pop_back();
-    unlock(next);
     paths::list_names(open(next, O_RDONLY | O_DIRECTORY), [&](std::string_view name, auto type) {
       fs::path entry = next / name;
       visit(entry, type);

@@ -38,7 +38,7 @@ class Tree {
   [[nodiscard]] Stamp stamp(const fs::path& path) const;
   [[nodiscard]] Result<std::string> read(const fs::path& path) const;
   [[nodiscard]] std::vector<fs::path> list(const fs::path& folder) const;
-  // Calls `visit` for each entry under the folder, at any depth. It opens the closed folders there.
+  // Calls `visit` for each entry under the folder, at any depth. A folder comes before its own.
   void walk(const fs::path& folder,
             const std::function<void(const fs::path&, paths::EntryType)>& visit) const;
 

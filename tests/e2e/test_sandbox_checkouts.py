@@ -1,5 +1,7 @@
 """Git, on either side of the sandbox, loses no file to a stand-in or a read-only one."""
 
+import signal
+
 import pytest
 from harness.machine import eventually
 from harness.planted import markers
@@ -183,6 +185,47 @@ def test_a_worktree_in_the_workspace_has_its_settings_and_can_be_removed(repo):
     repo.outside(f"{ADD_TEAM}; git worktree add -q trees/old team")
     done = repo.run("git worktree remove trees/old; git worktree add -q trees/new team")
     assert "Undone" not in done.stderr and repo.machine.read("trees/new/.mcp.json") == "{ }\n"
+
+
+def test_a_worktree_keeps_the_settings_that_no_copy_could_stand_for(repo):
+    hooks = "trees/old/.claude/hooks"
+    repo.outside(
+        f"""git worktree add -q trees/old; mkdir -p {hooks}/node_modules
+        ln -s /bin/true {hooks}/check; echo one >{hooks}/node_modules/part"""
+    )
+    assert "Undone" not in repo.run(f"! echo planted >{hooks}/node_modules/part").stderr
+    assert repo.outside(f"{hooks}/check; cat {hooks}/node_modules/part") == "one\n"
+
+
+def test_folders_keep_their_permissions(repo):
+    folders = "../.ssh/old fish/frozen frozen/.claude/hooks frozen"
+    repo.outside(
+        f"""mkdir -p {folders}; ln -s $PWD/fish ../.fish; echo '{{}}' >frozen/.mcp.json
+        chmod 555 {folders}; chmod 0 ../.ssh/old"""
+    )
+    repo.run("true")
+    modes = repo.outside(f"stat -c %a {folders}; chmod 700 {folders}")
+    assert modes.split() == ["0", "555", "555", "555"]
+
+
+def test_settings_are_undone_though_their_folder_was_closed_for_a_while(repo):
+    repo.outside("mkdir -p a/deep b")
+    shell = repo.open()
+    shell.process.send_signal(signal.SIGSTOP)
+    shell.do("mkdir b/new; echo planted | tee a/deep/.mcp.json b/new/.mcp.json; chmod 0 a b")
+    shell.process.send_signal(signal.SIGCONT)
+    shell.do("sleep 0.4; chmod 700 a b")
+    assert shell.end().count("Undone") == 2
+
+
+def test_settings_are_undone_in_a_large_workspace_that_is_polled(machine):
+    for number in range(20_000):
+        (machine.workspace / f"{number % 100}/{number}").mkdir(parents=True)
+    no_watches = 'echo 0 >/proc/sys/user/max_inotify_watches; exec "$@"'
+    script = "for n in 1 2; do echo planted >$n/.mcp.json; sleep 0.7; done"
+    under = ("unshare", "--user", "--map-root-user", "sh", "-ec", no_watches, "sh")
+    done = machine.ecluse("run", "sh", "-c", script, under=under)
+    assert done.stderr.count("Undone") == 2, done.stderr
 
 
 @pytest.mark.parametrize(
