@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <map>
 
-#include "sandbox/git_view.h"
-
 namespace ecluse::sandbox {
 namespace {
 
@@ -57,17 +55,13 @@ bool is_on_the_network(std::string_view address) {
 
 Result<> ConfigCopy::update() {
   const Tree& inside = sandbox_->files();
-  const bool is_first = !inside.stamp(copy_.file) && real_text_.empty();
-  if (is_first) ECLUSE_TRY(inside.write(copy_.file, ""));
+  if (!inside.stamp(copy_.file) && real_text_.empty()) ECLUSE_TRY(inside.write(copy_.file, ""));
   // When git saves the real file, the mount goes with the old one.
   if (const Stamp seen = inside.stamp(real_.file); seen && !seen.is_mount) {
     ECLUSE_TRY(sandbox_->pin_parents(real_.file));
     ECLUSE_TRY(sandbox_->redirect(real_.file, copy_.file));
   }
   carry_in();
-  if (const GitSetting view = git_view_setting(); is_first) {
-    assign(inside, copy_.file, copy_.known, {view.key}, {view});
-  }
   carry_out();
   return {};
 }

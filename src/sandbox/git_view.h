@@ -10,7 +10,7 @@
 
 namespace ecluse::sandbox {
 
-// Has git read the view. It stands in the sandbox's copies of git's settings, since a program may
+// Has git read the view. It stands in the sandbox's copy of ~/.gitconfig, since a program may
 // drop the variable that does the same.
 inline GitSetting git_view_setting() {
   return {"includeif.gitdir:/.path", fmt::format("{}/{}", kStoreFolder, kGitViewFile)};

@@ -71,7 +71,7 @@ Result<> Seals::add_git(const Places& places, const GitConfigFiles& personal) {
     ECLUSE_TRY(add(file));
     std::vector<GitSetting> kept = without_credentials(settings, is_secret_);
     const bool is_shown = sandbox_.layout().shows(real_path(file.parent_path()) / file.filename());
-    // For a repository that is made inside, by a program that drops the variable.
+    // Not in the repository's config: with an include there, Claude Code runs no `git status`.
     if (!is_shown && file == places.home / ".gitconfig") kept.push_back(git_view_setting());
     if (kept != settings || (!is_shown && !settings.empty())) {
       ECLUSE_TRY(sandbox_.provide(file, write_git_config(kept)));
