@@ -76,9 +76,9 @@ bool is_binary_media(json::Value data, std::string_view media_type) {
   if (const std::string_view front = front_of(data); !front.empty()) {
     media_type = front.substr(kScheme.size());
   }
-  return is_pdf(head) || (!looks_like_text(head) &&
-                          (media_type.starts_with("image") || media_type.starts_with("audio") ||
-                           media_type.starts_with("video")));
+  const bool claims_to_be = media_type.starts_with("image") || media_type.starts_with("audio") ||
+                            media_type.starts_with("video");
+  return is_pdf(head) || (claims_to_be && !looks_like_text(head) && !attached_text(data));
 }
 
 std::optional<std::string> attached_text(json::Value data) {

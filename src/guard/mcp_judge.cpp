@@ -151,7 +151,9 @@ class McpJudge {
 
   Piece read(const Text& label) {
     Piece piece{label, label.string.text()};
-    if (label.role == Role::kBlob || label.role == Role::kMedia) {
+    // A known value may be valid base64 as it stands.
+    if ((label.role == Role::kBlob || label.role == Role::kMedia) &&
+        masker_.vault().find_plain(piece.text, 0).empty()) {
       auto bytes = from_base64(piece.text);
       piece.is_decoded = bytes.has_value();
       if (bytes) piece.text = to_utf8(std::move(*bytes));

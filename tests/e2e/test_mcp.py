@@ -68,7 +68,7 @@ def test_every_string_is_masked_and_all_other_bytes_stay(machine, secrets, sandb
     }
 
     cursor = "gh" + "p_" + secrets.noise(36)
-    picture = encoded(f"\0 {cursor} " * 20)
+    picture = encoded(f"\0\1\2\3 {cursor} " * 20)
     blob = {"uri": "a://b", "blob": encoded(f"key: {token}\n")}
     image = {"type": "image", "mimeType": "image/png", "data": picture}
     got = wire.ask(
@@ -92,6 +92,8 @@ def test_a_file_in_utf16_and_a_token_that_is_valid_base64_are_masked(machine, se
     item = {"mimeType": "text/plain", "data": known}
     got = wire.ask("tools/call", {"structuredContent": item}, name="look")
     assert got["result"]["structuredContent"]["data"] == wire.show(known)
+    got = wire.ask("resources/read", {"contents": [{"uri": "a://b", "blob": known}]})
+    assert known not in got["result"]["contents"][0]["blob"]
     blob = {"uri": "a://b", "blob": base64.b64encode(f"{token}\n".encode("utf-16")).decode()}
     got = wire.ask("resources/read", {"contents": [blob]})
     assert got["result"]["contents"][0]["blob"] == encoded(f"{wire.show(token)}\n")

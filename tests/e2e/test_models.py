@@ -192,7 +192,7 @@ def test_the_hubs_own_variables_are_followed(machine, hub, secrets):
             del machine.env[name]
         return done.stderr
 
-    hub.token = secrets.shapeless()
+    hub.token = expect(Why.KEY, secrets.shapeless())
     assert "HF_HUB_OFFLINE" in fails(HF_HUB_OFFLINE="1") and not hub.seen
     assert "--yes" in fails(HUGGING_FACE_HUB_TOKEN=hub.token)
     assert "gated" in fails(HF_TOKEN=hub.token, HF_HUB_DISABLE_IMPLICIT_TOKEN="True")

@@ -91,8 +91,9 @@ def test_a_text_file_in_base64_is_masked_inside_whatever_type_it_claims(
 def test_a_text_file_that_is_not_clean_utf8_is_masked_too(machine, provider, secrets, start):
     answer_all(provider)
     token = secrets.token()
-    text = start + f'token = "{token}"\n'.encode() + b"A line.\n" * 20
-    for route, body in attachments(base64.b64encode(text).decode(), "text/plain"):
+    text = start + f'token = "{token}"\n'.encode() + b"A line.\n" * 80
+    data = base64.b64encode(text).decode()
+    for route, body in [*attachments(data, "text/plain"), *attachments(data, "image/png")]:
         machine.gateway.send(body, route)
         sent = attached(provider.last.json).decode()
         assert sent == text.decode(errors="replace").replace(token, the_marker(sent)), route
