@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/announce.h"
 #include "base/text.h"
 #include "cli/commands.h"
 
@@ -30,7 +31,7 @@ Result<int> canary(bool without_sandbox) {
   if (through + untried == 0) text += fmt::format("All {} held.\n", outcome.trials.size());
   ECLUSE_TRY(write_all(STDOUT_FILENO, text, "standard output"));
   for (const std::string& problem : outcome.problems) {
-    fmt::print(stderr, "ecluse: {}\n", printable(problem));
+    announce(problem);
   }
   if (through > 0) return 1;
   if (untried > 0)

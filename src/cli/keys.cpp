@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/announce.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "config/settings.h"
@@ -44,7 +45,7 @@ Result<int> set(const keychain::Keychain& keychain, const Words& words) {
   ECLUSE_TRY(keychain.set(name, value));
   fmt::print("{} {} in {}.\n", replaces ? "Replaced" : "Stored", name, printable(keeper));
   if (!secrets::is_distinctive(trim(value))) {
-    keychain::tell_on_standard_error(
+    announce(
         "this value cannot be told from ordinary text, so it is not masked where it stands alone");
   }
   return 0;
@@ -56,7 +57,7 @@ Result<int> list(const keychain::Keychain& keychain, const Words& /*words*/) {
   if (names.empty()) {
     // A locked keychain may hold keys whose names are not known here.
     if (!keys.outcome()) return tl::unexpected(keys.outcome().error());
-    keychain::tell_on_standard_error("no key is stored. Add one with `ecluse keys set NAME`");
+    announce("no key is stored. Add one with `ecluse keys set NAME`");
     return 0;
   }
   const std::size_t width = std::ranges::max(names, {}, &std::string::size).size();
@@ -86,8 +87,8 @@ Result<int> with_keychain(Job job, const Words& words) {
   harden_process();
   ECLUSE_ASSIGN(const config::Locations locations, config::Locations::discover());
   ECLUSE_ASSIGN(const config::Settings settings, config::Settings::load(locations));
-  for (const std::string& warning : settings.warnings) keychain::tell_on_standard_error(warning);
-  return job({locations.state, settings.key_helper, keychain::tell_on_standard_error}, words);
+  for (const std::string& warning : settings.warnings) announce(warning);
+  return job({locations.state, settings.key_helper, announce}, words);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "audit/exporter.h"
+#include "base/announce.h"
 #include "base/locked_memory.h"
 #include "cli/commands.h"
 #include "config/locations.h"
@@ -53,7 +54,7 @@ Result<int> send_events() {
   bool has_failed = false;
   const auto tell = [&](const std::string& problem) {
     has_failed = true;
-    fmt::print(stderr, "ecluse: {}\n", printable(problem));
+    announce(problem);
   };
   ECLUSE_ASSIGN(const auto left, audit::send_now(locations, tell));
   fmt::print("Audit events left to send: {}\n", left.waiting + left.refused);

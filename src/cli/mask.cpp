@@ -5,6 +5,7 @@
 #include <chrono>
 #include <csignal>
 
+#include "base/announce.h"
 #include "base/locked_memory.h"
 #include "cli/commands.h"
 #include "config/settings.h"
@@ -30,16 +31,12 @@ Result<int> mask() {
   harden_process();
   ECLUSE_ASSIGN(const config::Locations locations, config::Locations::discover());
   ECLUSE_ASSIGN(const config::Settings settings, config::Settings::load(locations));
-  ECLUSE_ASSIGN(
-      const auto filter,
-      guard::Filter::open(locations, settings, current_environment(), [](std::string_view problem) {
-        fmt::print(stderr, "ecluse: {}\n", printable(problem));
-      }));
+  ECLUSE_ASSIGN(const auto filter,
+                guard::Filter::open(locations, settings, current_environment(), announce));
   const keychain::Keys keys =
-      keychain::Keychain(locations.state, settings.key_helper, keychain::tell_on_standard_error)
-          .load();
+      keychain::Keychain(locations.state, settings.key_helper, announce).load();
   for (const auto& [name, value] : keys.values()) filter->learn_key(name, value);
-  if (const auto warning = keys.warning()) keychain::tell_on_standard_error(*warning);
+  if (const auto warning = keys.warning()) announce(*warning);
   std::string input(std::size_t{256} * 1024, '\0');
   std::string output;
   // When to show what is held. Unset while nothing new has come.

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "approval/desk.h"
+#include "base/announce.h"
 #include "base/locked_memory.h"
 #include "cli/commands.h"
 #include "gateway/mcp_route.h"
@@ -120,10 +121,7 @@ Result<int> wrap_alone(mcp::Wrapped server, std::span<const KeyUse> uses) {
   ECLUSE_ASSIGN(const config::Locations locations, config::Locations::discover());
   ECLUSE_ASSIGN(const config::Settings settings, config::Settings::load(locations));
   ECLUSE_ASSIGN(const auto stored, launch::StoredKeys::load(locations, settings, {}));
-  const auto tell = [](auto /*type*/, const journal::Entry& entry) {
-    std::ignore = write_all(STDERR_FILENO, fmt::format("ecluse: {}\n", printable(entry.message)),
-                            "standard error");
-  };
+  const auto tell = [](auto /*type*/, const journal::Entry& entry) { announce(entry.message); };
   ECLUSE_ASSIGN(const auto session,
                 launch::Session::start(locations, settings, {.adopts_listener = true}, tell));
   stored.teach(session->guard());

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <map>
 
+#include "base/announce.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/usage.h"
@@ -146,7 +147,7 @@ int Parser::main(int argc, char** argv, const std::function<void(Parser)>& decla
 
   const Result<int> status = shared.run(app, argc, argv);
   if (status) return *status;
-  fmt::print(stderr, "ecluse: {}\n", printable(status.error().message));
+  announce(status.error().message);
   return kErrorStatus;
 }
 

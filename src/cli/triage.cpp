@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/announce.h"
 #include "base/crypto.h"
 #include "base/locked_memory.h"
 #include "base/text.h"
@@ -33,7 +34,6 @@ struct Arguments {
   bool from_tracker = false;
 };
 
-void tell(std::string_view notice) { fmt::print(stderr, "ecluse: {}\n", printable(notice)); }
 Result<> print(std::string_view text) { return write_all(STDOUT_FILENO, text, "standard output"); }
 
 Result<config::Locations> locate(const Arguments& arguments) {
@@ -60,7 +60,7 @@ Result<int> init(const config::Locations& locations) {
 Result<int> validate(Desk& desk, const std::string& file) {
   ECLUSE_ASSIGN(std::string bytes, read_file(file, 4 * kMiB));
   const triage::Faults faults = desk.validate(triage::saved_text(std::move(bytes)));
-  for (const std::string& fault : faults) tell(fmt::format("{}: {}", file, fault));
+  for (const std::string& fault : faults) announce(fmt::format("{}: {}", file, fault));
   if (!faults.empty()) return 1;
   ECLUSE_TRY(print(printable(file) + " is valid\n"));
   return 0;
@@ -77,8 +77,8 @@ Result<std::unique_ptr<Analyst>> choose_analyst(const Arguments& arguments, Desk
                                                 Means& means) {
   if (!arguments.dry_run) {
     means.stored =
-        keychain::Keychain(means.locations.state, means.settings.key_helper, tell).load();
-    if (const auto warning = means.stored.warning()) tell(*warning);
+        keychain::Keychain(means.locations.state, means.settings.key_helper, announce).load();
+    if (const auto warning = means.stored.warning()) announce(*warning);
     for (const auto& [name, value] : means.stored.values()) desk.learn_key(name, value);
     ECLUSE_ASSIGN(triage::Model model, triage::Model::choose(means.settings, means.stored));
     return triage::IsolatedAgent::create(
@@ -113,7 +113,7 @@ class Run {
       std::error_code ignored;
       if (fs::equivalent(path, arguments_.out, ignored)) continue;
       if (const Result<> done = next_of_batch(path); !done) {
-        tell(desk_.mask(done.error().message));
+        announce(desk_.mask(done.error().message));
         ++failed;
       }
     }
@@ -141,7 +141,7 @@ class Run {
     const auto out = out_folder(report.id);
     if (!desk_.resume(report, analyst_.is_canned(), out))
       return triage_and_print(report, out, false);
-    tell(report.id + ": done earlier");
+    announce(report.id + ": done earlier");
     return {};
   }
 
@@ -205,8 +205,8 @@ Result<int> dispatch(const Arguments& arguments) {
   if (words[0] == "init") return init(locations);
   harden_process();
   ECLUSE_ASSIGN(const config::Settings settings, config::Settings::load(locations));
-  for (const std::string& warning : settings.warnings) tell(warning);
-  ECLUSE_ASSIGN(const auto desk, Desk::open(locations, settings, tell));
+  for (const std::string& warning : settings.warnings) announce(warning);
+  ECLUSE_ASSIGN(const auto desk, Desk::open(locations, settings, announce));
   Means means{locations, settings};
   return (words[0] == "validate" ? validate(*desk, words[1])
                                  : triage_reports(arguments, *desk, means))

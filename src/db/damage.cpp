@@ -40,9 +40,4 @@ Result<std::string> set_aside(std::span<const fs::path> files, std::string_view 
                      loss);
 }
 
-void announce(std::string_view words) {
-  std::ignore =
-      write_all(STDERR_FILENO, fmt::format("ecluse: {}\n", printable(words)), "standard error");
-}
-
 }  // namespace ecluse::db

@@ -19,7 +19,4 @@ Result<Fd> lock_folder(const fs::path& folder, Lock lock);
 Result<std::string> set_aside(std::span<const fs::path> files, std::string_view fault,
                               std::string_view loss);
 
-// For a loss that no operation fails of, as at the start.
-void announce(std::string_view words);
-
 }  // namespace ecluse::db

@@ -9,6 +9,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/announce.h"
 #include "db/closing.h"
 #include "db/damage.h"
 

@@ -133,8 +133,8 @@ class MessagesLabeller : Labeller {
     const bool is_signed = from_model && !block.unique("signature").contents().empty() &&
                            is_among(type.contents(), {"thinking", "connector_text", "compaction"});
     const auto is_opaque = [&](Value key) {
-      if (is_signed && (key.is("signature") ||
-                        key.is(type.is("compaction") ? "content" : type.contents()))) {
+      if (is_signed &&
+          (key.is("signature") || key.is(type.is("compaction") ? "content" : type.contents()))) {
         return true;
       }
       if (key.is("data")) return from_model && type.is("redacted_thinking");

@@ -151,8 +151,8 @@ class Dialect {
   [[nodiscard]] virtual int refusal_status() const = 0;
 };
 
-// For a route whose format is not known: every string is a field, and none is opaque. A request that
-// offers tools is unreadable, since its reply could not be judged.
+// For a route whose format is not known: every string is a field, and none is opaque. A request
+// that offers tools is unreadable, since its reply could not be judged.
 Request label_any_json(json::Value body);
 
 }  // namespace ecluse::dialects

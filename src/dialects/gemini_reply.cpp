@@ -127,10 +127,11 @@ class Stream final : public OrderedStream {
         return is_edited ? write_event("", text) : raw;
       };
     }
-    const std::string_view front = framing_ == Framing::kWhole         ? ""
+    const std::string_view front = framing_ == Framing::kWhole        ? ""
                                    : std::exchange(framed_any_, true) ? ",\r\n"
-                                                                       : "[";
-    return [front](std::string text, bool /*is_edited*/) { return std::move(text.insert(0, front)); };
+                                                                      : "[";
+    return
+        [front](std::string text, bool /*is_edited*/) { return std::move(text.insert(0, front)); };
   }
 
   Result<> on_chunk(std::string_view text, std::string_view raw, std::string& out) {
@@ -225,10 +226,10 @@ class Stream final : public OrderedStream {
     if (!call["name"].is_string()) return fail("a tool call has no name");
     std::string id = ids_.own(call["id"].text());
     const bool has_new_id = !call["id"].is(id);
-    chunk.calls.push_back({{std::move(id), call["name"].text(),
-                            arguments_or_none(std::string(call["args"].raw()))},
-                           call.span(),
-                           has_new_id});
+    chunk.calls.push_back(
+        {{std::move(id), call["name"].text(), arguments_or_none(std::string(call["args"].raw()))},
+         call.span(),
+         has_new_id});
     return {};
   }
 

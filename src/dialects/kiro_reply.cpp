@@ -158,7 +158,8 @@ class Stream final : public OrderedStream {
       drop_all();
       return emit(frame.raw, out);
     }
-    if (!is_among(frame.event_type, {"toolUseEvent", kAnswer.event, kReasoning.event, "codeEvent"})) {
+    if (!is_among(frame.event_type,
+                  {"toolUseEvent", kAnswer.event, kReasoning.event, "codeEvent"})) {
       return emit(frame.raw, out);
     }
     ECLUSE_ASSIGN(const json::Document document, parse_reply(frame.payload));
@@ -185,7 +186,8 @@ class Stream final : public OrderedStream {
       splices.push_back({signature.span(), "null"});
     }
     if (splices.empty()) return emit(frame.raw, out);
-    return emit(write_frame(frame.headers, splice_any_order(frame.payload, std::move(splices))), out);
+    return emit(write_frame(frame.headers, splice_any_order(frame.payload, std::move(splices))),
+                out);
   }
 
   Result<std::string> next_prose(std::string_view piece, bool last) {

@@ -43,7 +43,8 @@ class Labeller {
   void plain(json::Value value, json::Value name = {});
   void plain(json::Member member);
   void plain(std::span<const json::Member> members);
-  void all_but(json::Value value, std::initializer_list<json::Value> left_out, json::Value name = {});
+  void all_but(json::Value value, std::initializer_list<json::Value> left_out,
+               json::Value name = {});
   // The same for a value of any shape that the model reads as text, such as a tool's output.
   void texts(json::Value value, json::Value name = {});
 

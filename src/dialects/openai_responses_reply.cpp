@@ -32,8 +32,8 @@ std::vector<Value> texts_of(Value item) {
   return texts;
 }
 
-// A call with no name, such as a computer action, cannot be turned into a harmless one. So the whole
-// reply passes only if the call may run as it is.
+// A call with no name, such as a computer action, cannot be turned into a harmless one. So the
+// whole reply passes only if the call may run as it is.
 Result<> check_nameless_call(Value item, ReplyJudge& judge) {
   if (!is_agents_call(item) || OpenAiCall::of_item(item)) return {};
   const ToolCall call{item["call_id"].text(), item["type"].text(), std::string(item.raw())};
@@ -95,8 +95,8 @@ Result<> write_call(const OpenCall& open, const ToolCall& written,
   const OpenAiCall parts = OpenAiCall::of_item(document.root()).value_or(OpenAiCall());
   const bool has_deltas = parts.built_in.empty();
   const std::string input = open.events.are_kept() ? parts.arguments.text() : "";
-  const bool events_agree = has_deltas && open.events.are_kept() && open.identities.size() == 1 && open.names.size() == 1 &&
-                            json::unescape(open.escaped_input) == input &&
+  const bool events_agree = has_deltas && open.events.are_kept() && open.identities.size() == 1 &&
+                            open.names.size() == 1 && json::unescape(open.escaped_input) == input &&
                             open.inputs.size() == open.inputs.count(input);
   if (!instead && events_agree) {
     out += open.events.bytes();
@@ -283,7 +283,9 @@ class Stream final : JudgesCopiesAlike, public SseStream {
     // It turned out to be one that the provider runs.
     if (!parts && item["type"].is("shell_call")) {
       if (!open.events.are_kept()) {
-        ECLUSE_TRY(emit(response_event("output_item.added", fmt::format(R"({}"item":{})", open.first_place, item.raw())), out));
+        ECLUSE_TRY(emit(response_event("output_item.added",
+                                       fmt::format(R"({}"item":{})", open.first_place, item.raw())),
+                        out));
       }
       return emit(std::string(open.events.bytes()).append(last_event), out);
     }

@@ -152,9 +152,9 @@ Result<> OrderedStream::add_chunk(std::string_view text, Chunk chunk, PlaceWrite
   ECLUSE_TRY(hold(text, held->text));
   for (Chunk::Call& each : chunk.calls) {
     auto settle = [held, write, place = each.place, has_new_id = each.has_new_id,
-                   is_last = &each == &chunk.calls.back()](
-                      const ToolCall& asked, const std::optional<ToolCall>& instead,
-                      std::string& into) -> Result<> {
+                   is_last = &each == &chunk.calls.back()](const ToolCall& asked,
+                                                           const std::optional<ToolCall>& instead,
+                                                           std::string& into) -> Result<> {
       if (instead || has_new_id)
         held->splices.push_back({place, write(asked, instead ? *instead : asked)});
       if (!is_last) return {};

@@ -28,7 +28,8 @@ inline bool is_set(json::Value value) { return value && value.type() != json::Ty
 // Some providers write nothing, or null, for a tool that takes no arguments.
 std::string arguments_or_none(std::string written);
 
-// The ledger finds a call again by its id. Some providers give none, or one for all calls of a reply.
+// The ledger finds a call again by its id. Some providers give none, or one for all calls of a
+// reply.
 class CallIds {
  public:
   // The given id, or a new one.

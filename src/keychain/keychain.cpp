@@ -157,10 +157,6 @@ Result<bool> Keychain::remove(std::string_view name) const {
   return true;
 }
 
-void tell_on_standard_error(std::string_view sentence) {
-  std::ignore = write_all(STDERR_FILENO, fmt::format("ecluse: {}\n", printable(sentence)), "");
-}
-
 bool Scratch::append(std::string_view more) {
   if (more.size() > text_.capacity() - text_.size()) return false;
   text_ += more;

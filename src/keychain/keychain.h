@@ -89,9 +89,6 @@ class Keychain {
 // It changes when a key is stored or replaced. The keychain is not asked.
 fs::file_time_type last_stored(const fs::path& state_folder);
 
-// A `Tell` for commands.
-void tell_on_standard_error(std::string_view sentence);
-
 // Adds a value from the terminal, without echo. Call it while nothing else reads the terminal.
 Result<> ask_for_value(std::string_view name, Keys& keys);
 // The same if standard input is a terminal. Else all of it, less one line ending.

@@ -7,6 +7,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "base/announce.h"
 #include "paths/listing.h"
 
 namespace ecluse::launch {
@@ -69,10 +70,6 @@ bool holds_secret(const Json& value, std::string_view name, const sandbox::IsSec
     name = name.starts_with('-') ? name.substr(name.starts_with("--") ? 2 : 1) : "";
   }
   return false;
-}
-
-void announce(std::string_view sentence) {
-  std::ignore = write_all(STDERR_FILENO, fmt::format("ecluse: {}.\n", printable(sentence)), "");
 }
 
 // A header, URL or argument cannot be taken out as a variable can, so its whole server goes.

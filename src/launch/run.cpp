@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "approval/desk.h"
+#include "base/announce.h"
 #include "config/editing.h"
 #include "egress/egress.h"
 #include "launch/agent.h"
@@ -102,7 +103,7 @@ class Run {
   Result<> start() {
     ECLUSE_ASSIGN(stored_, StoredKeys::load(locations_, settings_, request_.wanted_keys));
     ECLUSE_TRY(check_variables(request_, stored_));
-    if (const auto warning = stored_.keys().warning()) keychain::tell_on_standard_error(*warning);
+    if (const auto warning = stored_.keys().warning()) announce(*warning);
     ECLUSE_ASSIGN(agent_, Agent::recognise(request_.command, locations_, settings_,
                                            !request_.without_sandbox, stored_));
     if (const std::string& name = request_.command[0]; !sandbox::find_program(name)) {
@@ -122,7 +123,7 @@ class Run {
     if (confinement_) ECLUSE_TRY(connect_sandbox(equipment));
     ECLUSE_TRY(prepare_process(equipment, process));
     for (const std::string& line : stage_.guard().check_rules_files()) {
-      std::ignore = write_all(STDERR_FILENO, fmt::format("ecluse: {}\n", printable(line)), "");
+      announce(line);
     }
     if (confinement_) confinement_->start_watching();
     ECLUSE_TRY(confirm_hook(*agent_, equipment, stage_.leader(), process));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/announce.h"
+
 namespace ecluse::launch {
 namespace {
 
@@ -31,8 +33,7 @@ Result<StoredKeys> StoredKeys::load(const config::Locations& locations,
                                     const config::Settings& settings,
                                     std::span<const std::string> wanted) {
   for (const std::string& name : wanted) ECLUSE_TRY(keychain::check_name(name));
-  const keychain::Keychain keychain(locations.state, settings.key_helper,
-                                    keychain::tell_on_standard_error);
+  const keychain::Keychain keychain(locations.state, settings.key_helper, announce);
   StoredKeys stored;
   if (wanted.empty() && keychain.names().empty()) return stored;
   const Interruptible interruptible;
@@ -40,8 +41,8 @@ Result<StoredKeys> StoredKeys::load(const config::Locations& locations,
   for (const std::string& name : wanted) {
     const auto found = stored.keys_.require(name);
     if (found || environment_variable(name.c_str())) continue;
-    keychain::tell_on_standard_error(found.error().message);
-    keychain::tell_on_standard_error("a value that you give now lasts for this run only");
+    announce(found.error().message);
+    announce("a value that you give now lasts for this run only");
     ECLUSE_TRY(keychain::ask_for_value(name, stored.keys_));
   }
   return stored;

@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "base/announce.h"
 #include "base/text.h"
 #include "sandbox/leftovers.h"
 
@@ -24,7 +25,7 @@ void clean_up(const Places& places, const fs::path& aside, Message& orders) {
   const Tree inside(std::move(orders.files.at(1)));
   for (const auto& lines : {sweeper.sweep(), rescue_home(inside, places.home, aside, started)}) {
     for (const std::string& line : lines) {
-      std::ignore = write_all(STDERR_FILENO, fmt::format("ecluse: {}\n", printable(line)), "");
+      announce(line);
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/announce.h"
 #include "db/damage.h"
 
 namespace ecluse::secrets {
@@ -32,7 +33,7 @@ Result<> abandon_key(const fs::path& folder, std::string_view fault) {
                 db::set_aside(files, fmt::format("the marker key {} {}", files[2].native(), fault),
                               "Secrets get new markers, and a conversation that you resume is "
                               "inspected anew"));
-  db::announce(words);
+  announce(words);
   return {};
 }
 
@@ -81,7 +82,7 @@ Result<std::unique_ptr<MarkerBook>> MarkerBook::open(const fs::path& state_folde
       // If that was damage, the file is new by now.
       const Error first = fits.error();
       ECLUSE_ASSIGN(fits, book->fits_key());
-      db::announce(first.message);
+      announce(first.message);
     }
     if (*fits) return book;
     ECLUSE_ASSIGN(const Fd lock, db::lock_folder(state_folder, db::Lock::kAlone));

@@ -7,10 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from harness.audit import Why, expect
+import pytest
 from harness.conversation import Conversation
 from harness.messages import call, encode, request, thinking, user
 from harness.planted import markers, the_marker
 from harness.provider import Reply
+
+TO_FORMAT_1 = "ALTER TABLE sent DROP proof; ALTER TABLE texts DROP proof; PRAGMA user_version = 1"
 
 
 def assert_each_request_extends_the_last(provider):
@@ -45,8 +48,9 @@ def test_a_session_with_restarts_keeps_the_prompt_cache(chat, machine, provider,
     assert_each_request_extends_the_last(provider)
 
 
+@pytest.mark.parametrize("downgrade", ["", TO_FORMAT_1], ids=["current", "format 1"])
 def test_masking_is_replayed_after_the_secret_is_gone_and_the_gateway_was_killed(
-    chat, machine, provider, secrets
+    chat, machine, provider, secrets, downgrade
 ):
     value = secrets.shapeless()
     machine.write(".env", f"API_SECRET={value}\n")
@@ -54,22 +58,8 @@ def test_masking_is_replayed_after_the_secret_is_gone_and_the_gateway_was_killed
     machine.gateway.process.kill()
     machine.gateway.process.wait()
     (machine.workspace / ".env").unlink()
-    machine.serve()
-    chat.say()
-    assert_each_request_extends_the_last(provider)
-
-
-def test_a_ledger_of_format_1_is_replayed(chat, machine, provider, secrets):
-    value = secrets.shapeless()
-    machine.write(".env", f"API_SECRET={value}\n")
-    assert markers(chat.use(call("Bash", command="./report"), f"saw {value}"))
-    machine.gateway.process.kill()
-    machine.gateway.process.wait()
-    (machine.workspace / ".env").unlink()
     with closing(sqlite3.connect(machine.state / "ledger.db")) as ledger:
-        ledger.executescript(
-            "ALTER TABLE sent DROP proof; ALTER TABLE texts DROP proof; PRAGMA user_version = 1"
-        )
+        ledger.executescript(downgrade)
     machine.serve()
     chat.say()
     assert_each_request_extends_the_last(provider)
