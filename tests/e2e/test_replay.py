@@ -6,8 +6,8 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from harness.audit import Why, expect
 import pytest
+from harness.audit import Why, expect
 from harness.conversation import Conversation
 from harness.messages import call, encode, request, thinking, user
 from harness.planted import markers, the_marker
