@@ -27,6 +27,8 @@ def test_values_are_held_in_locked_memory(chat, machine, secrets):
 
 
 def test_a_crash_leaves_no_value_in_a_core_dump(chat, machine, secrets):
+    if is_sanitized():
+        pytest.skip("a sanitizer takes the signal for a fault of its own to report")
     pattern = Path("/proc/sys/kernel/core_pattern").read_text()
     if "/" in pattern or resource.getrlimit(resource.RLIMIT_CORE)[1] != resource.RLIM_INFINITY:
         pytest.skip("this system does not write core dumps to the current folder")
