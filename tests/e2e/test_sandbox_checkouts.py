@@ -249,8 +249,9 @@ def test_a_workspace_may_have_any_name(machine, secrets):
     machine.workspace = machine.workspace.rename(folder)
     machine.write(".env", f"TOKEN={secrets.token()}\n")
     machine.write("sub\n/.mcp.json", "{}")
-    machine.install("claude", f"cat .env; echo x >.mcp.json; {COMMIT}; echo x | tee sub?/.mcp.json")
+    machine.install("claude", f"cat .env; {COMMIT}; echo x >.mcp.json; echo x | tee sub?/.mcp.json")
     done = machine.ecluse("run", "claude")
     assert markers(done.stdout) and not (folder / ".mcp.json").exists(), done.stderr
-    assert ".env" not in machine.git("ls-files") and "file" in machine.git("ls-files")
+    tracked = machine.git("ls-files")
+    assert ".env" not in tracked and "file" in tracked, done.stderr
     assert machine.read("sub\n/.mcp.json") == "{}" and "not kept whole" not in done.stderr
